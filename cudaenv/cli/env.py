@@ -1,0 +1,23 @@
+import click
+
+from cudaenv import output, quoting
+from cudaenv.cli.common import SHELLS, current_shell, json_option, open_store
+from cudaenv.environment import build_environment
+from cudaenv.selection import select
+from cudaenv.toolchain import resolve
+
+
+@click.command("env")
+@click.option("--shell", type=click.Choice(["sh", *SHELLS, "cmd"]), help="The syntax to print.")
+@json_option
+def env_command(shell: str | None, as_json: bool) -> None:
+    """Print the selected version's build environment, as in: eval "$(cudaenv env)"."""
+    store = open_store()
+    toolchain = resolve(store, select(store.settings))
+    variables = build_environment(store, toolchain).applied() if toolchain else {}
+    if not toolchain:
+        output.note("cudaenv: nothing is selected here, so there is nothing to set")
+    if as_json:
+        output.print_json(variables)
+    else:
+        print("\n".join(quoting.assignment(shell or current_shell(), *item) for item in variables.items()))

@@ -1,0 +1,33 @@
+import sys
+from pathlib import Path
+
+import click
+
+from cudaenv import output
+from cudaenv.cli.common import json_option
+from cudaenv.errors import CudaenvError
+from cudaenv.explain import explain
+
+
+@click.command("explain")
+@click.argument("log", required=False, type=click.Path(path_type=Path, allow_dash=True, readable=False))
+@json_option
+def explain_command(log: Path | None, as_json: bool) -> None:
+    """Name the cause in the LOG of a failed build or import. Without LOG, reads standard input."""
+    hint = "save the build's output with `pip install -v ... > build.log 2>&1`, and give that file"
+    if log is None or str(log) == "-":
+        if sys.stdin.isatty():
+            output.note("paste the log, then press Ctrl-D")
+        verdict = explain(sys.stdin.buffer)
+    else:
+        try:
+            with log.open("rb") as file:
+                verdict = explain(file)
+        except OSError as error:
+            raise CudaenvError(f"cannot read {log}: {error.strerror}", hint) from None
+    if as_json:
+        output.print_json(verdict._asdict())
+        return
+    print(f"cause: {verdict.cause}: {verdict.summary}")
+    print("".join(f"  | {line}\n" for line in verdict.evidence), end="")
+    print(f"fix: {verdict.fix}")

@@ -1,0 +1,24 @@
+import click
+
+from cudaenv import output, system
+from cudaenv.cli.common import json_option, open_store
+from cudaenv.errors import CudaenvError
+from cudaenv.lookup import system_home
+from cudaenv.selection import select
+from cudaenv.toolchain import resolve
+
+
+@click.command("prefix")
+@click.argument("version", required=False)
+@json_option
+def prefix_command(version: str | None, as_json: bool) -> None:
+    """Show the directory to use as CUDA_HOME."""
+    store = open_store()
+    toolchain = resolve(store, select(store.settings, version))
+    home = system.existing_home(store, toolchain) if toolchain else system_home(store.settings)
+    if home is None:
+        raise CudaenvError("the system has no CUDA toolkit, and none is selected here", "run `cudaenv sync`")
+    if as_json:
+        output.print_json({"home": str(home)})
+    else:
+        print(home)

@@ -1,0 +1,23 @@
+import click
+
+from cudaenv import output
+from cudaenv.cli.common import json_option, open_store
+from cudaenv.files import children
+from cudaenv.store.cleanup import prune
+
+
+@click.command("prune")
+@click.option("--dry-run", is_flag=True, help="Show what would be removed.")
+@json_option
+def prune_command(dry_run: bool, as_json: bool) -> None:
+    """Remove downloads, leftovers, and the compilers and add-ons that nothing uses."""
+    store = open_store()
+    names = {folder: ", ".join(path.name for path in children(folder)[:1]) for folder in children(store.downloads)}
+    found = prune(store, dry_run=dry_run)
+    total = sum(size for _, size in found)
+    if as_json:
+        output.print_json({"freed_bytes": total, "paths": [str(path) for path, _ in found]})
+        return
+    for path, size in found if dry_run else []:
+        print(f"{output.human_size(size):>8}  {path}{f' ({names[path]})' if names.get(path) else ''}")
+    print(f"{'would free' if dry_run else 'freed'} {output.human_size(total)}")

@@ -1,0 +1,26 @@
+import click
+
+from cudaenv import output, pin
+from cudaenv.cli.common import json_option, open_store
+from cudaenv.store.cleanup import uninstall
+
+
+@click.command("uninstall")
+@click.argument("version")
+@json_option
+def uninstall_command(version: str, as_json: bool) -> None:
+    """Remove a toolkit. A linked one is only forgotten."""
+    store = open_store()
+    linked = {entry.name: entry.home for entry in store.entries("toolkits") if entry.linked}
+    name, freed = uninstall(store, pin.parse_word(version, "the command line").version)
+    if as_json:
+        output.print_json({"removed": name, "freed_bytes": freed})
+    elif name in linked:
+        print(f"unlinked {name}; {linked[name]} is untouched")
+    else:
+        print(f"removed CUDA {name}, freeing {output.human_size(freed)}")
+    if name not in linked:
+        output.note(
+            "Programs linked to its shared libraries, such as -lcublas, may stop working; extensions that need only "
+            "the libraries that torch supplies will not. `cudaenv prune` removes its downloads, and its gcc if unused."
+        )

@@ -1,0 +1,35 @@
+import click
+
+from cudaenv import output, system
+from cudaenv.cli.common import json_option, open_store
+from cudaenv.errors import NotInstalledError
+from cudaenv.pin import SYSTEM
+from cudaenv.selection import select
+from cudaenv.toolchain import resolve
+
+
+@click.command("version")
+@click.option("--bare", is_flag=True, help="Print the version alone.")
+@json_option
+def version_command(bare: bool, as_json: bool) -> None:
+    """Show the selected version, and what selected it."""
+    store = open_store()
+    selection = select(store.settings)
+    report = {"cuda": selection.request.version, "gcc": selection.request.gcc, "origin": selection.origin, "home": None}
+    try:
+        toolchain = resolve(store, selection)
+    except NotInstalledError:
+        if as_json:
+            output.print_json(report)
+        raise
+    if not as_json:
+        origin = "" if bare or not selection.origin else f" (set by {selection.origin})"
+        print(f"{toolchain.toolkit.name if toolchain else SYSTEM}{origin}")
+    elif toolchain:
+        home = str(system.existing_home(store, toolchain))
+        output.print_json(report | {"cuda": toolchain.toolkit.version, "gcc": toolchain.gcc, "home": home})
+    else:
+        from cudaenv.lookup import system_home
+
+        found = system_home(store.settings)
+        output.print_json(report | {"cuda": SYSTEM, "gcc": SYSTEM, "home": found and str(found)})

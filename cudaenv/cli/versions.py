@@ -1,0 +1,63 @@
+from typing import Any
+
+import click
+
+from cudaenv import output
+from cudaenv.cli.common import json_option, open_store
+from cudaenv.errors import CudaenvError
+from cudaenv.lookup import system_program
+from cudaenv.pin import SYSTEM
+from cudaenv.selection import select
+from cudaenv.store.entries import Entry, Store
+from cudaenv.toolchain import resolve
+
+
+@click.command("versions")
+@click.option("--bare", is_flag=True, help="Print the names alone.")
+@json_option
+def versions_command(bare: bool, as_json: bool) -> None:
+    """List the installed toolkits. A star marks the selected one."""
+    store = open_store()
+    entries = store.entries("toolkits")
+    for path in store.damaged("toolkits"):
+        output.warn(f"the manifest in {path} is damaged; `cudaenv install {path.name}` repairs it")
+    if bare:
+        print("".join(f"{entry.name}\n" for entry in entries), end="")
+        return
+    selected, origin = _selected(store)
+    rows: list[dict[str, Any]] = [_row(store, entry) | {"selected": entry.name == selected} for entry in entries]
+    if as_json:
+        output.print_json({"versions": rows, "origin": origin})
+        return
+    lines = {SYSTEM: SYSTEM} if selected == SYSTEM or system_program(store.settings, "nvcc") else {}
+    for entry, row in zip(entries, rows, strict=True):
+        details = [f"gcc {row['gcc']}"] if row["gcc"] else []
+        details += [f"{name} {version}" for name, version in row["addons"].items()]
+        details += [f"linked to {entry.home}"] if entry.linked else [output.human_size(row["size"]), row["source"]]
+        lines[entry.name] = f"{entry.name:<9} {', '.join(details + ['shared'] * entry.shared)}"
+    for name, line in lines.items():
+        print(f"* {line}{f' (set by {origin})' if origin else ''}" if name == selected else f"  {line}")
+
+
+def _selected(store: Store) -> tuple[str | None, str | None]:
+    try:
+        selection = select(store.settings)
+        toolchain = resolve(store, selection)
+    except CudaenvError as error:
+        output.warn(str(error))
+        return None, None
+    return toolchain.toolkit.name if toolchain else SYSTEM, selection.origin
+
+
+def _row(store: Store, entry: Entry) -> dict[str, Any]:
+    pairing = store.pairing(entry.name)
+    return {
+        "name": entry.name,
+        "cuda": entry.version,
+        "gcc": pairing.gcc,
+        "addons": pairing.addons,
+        "source": entry.manifest.get("source", "unknown"),
+        "size": entry.manifest.get("size", 0),
+        "path": str(entry.home),
+        "shared": entry.shared,
+    }

@@ -1,0 +1,1 @@
+"""Checking the whole chain, from the shell's variables to the GPU."""

@@ -1,0 +1,44 @@
+"""Expected failures: one plain statement, and a hint that holds the next command."""
+
+import errno
+
+
+class CudaenvError(Exception):
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+class NotInstalledError(CudaenvError):
+    """The selection is sound, but something that it names is not in the store."""
+
+
+class ToolMissingError(CudaenvError):
+    exit_code = 127
+
+
+class UnavailableError(CudaenvError):
+    """A source cannot supply what was asked for, so the next source may be tried."""
+
+
+class NotFoundError(UnavailableError):
+    """A server answered, and does not have the file."""
+
+
+class ArchiveError(CudaenvError):
+    """An archive is damaged or unsafe."""
+
+
+def from_os_error(error: OSError) -> CudaenvError:
+    """Put a failure of the file system into words, with the way out."""
+    where = f": {error.filename}" if error.filename else ""
+    message = f"{(error.strerror or str(error)).lower()}{where}"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return CudaenvError(message, "free space with `cudaenv prune`, or set CUDAENV_ROOT to a larger disk")
+    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        return CudaenvError(
+            message, "set CUDAENV_ROOT to a folder that you can write to; name a read-only store in CUDAENV_SHARED"
+        )
+    return CudaenvError(message, "run `cudaenv doctor`")

@@ -1,0 +1,1 @@
+"""From a request to a published toolchain: plan, fetch, assemble, check, publish."""

@@ -1,0 +1,75 @@
+"""Fetching a part's files and unpacking each as it arrives."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from cudaenv import components, host, tasks
+from cudaenv.archives.tree import Placer, Tree
+from cudaenv.net.downloads import Downloads, check_space
+from cudaenv.plan import Artifact, Part
+from cudaenv.sources import conda, debian, home, nvidia
+
+_DEB_SOURCES = ("debian", "ubuntu")
+
+
+def assemble(downloads: Downloads, part: Part, folder: Path) -> None:
+    _check_space(downloads, part, folder)
+    tree = Tree(folder)
+    if host.WINDOWS and any(file.package == nvidia.INSTALLER for file in part.files):
+        from cudaenv.windows.installer import seven_zip
+
+        seven_zip()  # its absence should be known before the download
+
+    def fetch_and_unpack(file: Artifact) -> None:
+        path, place = downloads.fetch(file), _placer(part, file)
+        if host.WINDOWS and file.package == nvidia.INSTALLER:
+            from cudaenv.windows.installer import unpack_installer
+
+            unpack_installer(path, tree, components.file_filter(part.components))
+        else:
+            tree.unpack(path, place, rooted=file.source in _DEB_SOURCES)
+
+    # The largest file takes longest, so it starts first.
+    files = sorted(part.files, key=lambda file: -(file.size or 0))
+    tasks.run_all([partial(fetch_and_unpack, file) for file in files], workers=max(4, min(8, os.cpu_count() or 1)))
+    tree.finish()
+    if part.kind != "compilers":
+        home.link_libraries(folder)
+    if part.kind == "toolkits" and part.source in ("conda-forge", "debian"):
+        home.write_profile(folder)
+
+
+def _check_space(downloads: Downloads, part: Part, folder: Path) -> None:
+    """Most of an installer, or of an archive of NVIDIA's or Debian's, is left out; conda's packages are kept whole."""
+    to_fetch = sum(downloads.bytes_to_fetch(file) or 0 for file in part.files)
+    growth = 2 if part.source == "conda-forge" else 1 if "cublas" in part.components else 0.1
+    check_space(folder, to_fetch + int(growth * sum(file.size or 0 for file in part.files)))
+
+
+def _placer(part: Part, file: Artifact) -> Placer:
+    if part.kind == "compilers":
+        if file.source in _DEB_SOURCES:
+            return partial(debian.place_in_compiler, file.package)
+        return conda.place_in_compiler if part.source == "conda-forge" else _binutils_placer
+    place: Placer = partial(nvidia.place_from_archive, file.package)
+    if file.source == "conda-forge":
+        place = conda.place_in_toolkit
+    elif file.source == "debian":
+        place = debian.place_in_toolkit
+    elif file.package == nvidia.INSTALLER:
+        place = nvidia.place_from_runfile
+    keep = components.file_filter(part.components)
+    if file.source == "conda-forge" and "cccl" in file.package:
+        keep = _without_licence(keep)
+    return lambda name: path if (path := place(name)) and keep(path) else None
+
+
+def _without_licence(keep: Callable[[str], bool]) -> Callable[[str], bool]:
+    return lambda path: path != home.LICENCE and keep(path)
+
+
+def _binutils_placer(name: str) -> str | None:
+    path = conda.place_in_compiler(name)
+    return path and f"binutils/{path}"

@@ -1,0 +1,1 @@
+"""Moving bytes: addresses, connections and the cache of downloads."""

@@ -1,0 +1,107 @@
+"""What shims and hooks ask of Python when they cannot answer by themselves."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from cudaenv import facts, output, pin, system
+from cudaenv.errors import CudaenvError, NotInstalledError, from_os_error
+from cudaenv.files import write_atomically
+from cudaenv.selection import Selection, select
+from cudaenv.settings import Settings
+from cudaenv.store.entries import Store
+from cudaenv.toolchain import resolve
+
+
+def main(folders: list[str], arguments: list[str]) -> None:
+    verb, *rest = arguments
+    if verb == "cli":
+        from cudaenv.cli import main as cli_main
+
+        cli_main(rest)
+    try:
+        settings = Settings(*map(Path, folders))
+        facts.use_catalog(settings.catalog)
+        verbs: dict[str, Callable[..., None]]
+        verbs = {"resolve": _resolve, "targets": _targets, "changes": _changes, "shim": _shim}
+        verbs[verb](Store(settings), *rest)
+    except (CudaenvError, OSError) as error:
+        output.report(from_os_error(error) if isinstance(error, OSError) else error)
+        sys.exit(127)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _resolve(store: Store, role: str, key: str) -> None:
+    """Prints PLAIN:HOME for shims/resolve.sh."""
+    selection = select(store.settings)
+    try:
+        toolchain = resolve(store, selection)
+    except NotInstalledError:
+        # Plain C work goes on in a repository whose toolkit nobody has installed.
+        if role == "gcc" and not (selection.sets_plain_gcc and store.toolkit(selection.request.version)):
+            sys.exit(1)
+        raise
+    home = ""
+    if toolchain:
+        home = str(system.home_of(store, toolchain))
+        with suppress(OSError):  # in a read-only store the shims stay slow, and right
+            _remember(store, selection, key)
+    sys.stdout.buffer.write(os.fsencode(f"{'' if selection.sets_plain_gcc else '1'}:{home}\n"))
+
+
+def _remember(store: Store, selection: Selection, key: str) -> None:
+    from cudaenv.posix.index import remember
+    from cudaenv.store.locks import locked
+
+    # The shell may have read the pin differently, or just before it changed. A key must mean what it says.
+    word, _, torch = key.partition("@")
+    try:
+        if pin.parse_word(word.replace("\ufeff", ""), "the key") != selection.request:
+            return
+    except CudaenvError:
+        return
+    if selection.request.version == pin.TORCH and torch != _torch_key(selection):
+        return
+    with locked(store, "index", "writing the shims"):
+        if toolchain := resolve(store, selection):  # again, now that the store cannot change
+            remember(store, key, system.home_of(store, toolchain))
+
+
+def _torch_key(selection: Selection) -> str | None:
+    from cudaenv.torchinfo.follow import active_torch
+
+    torch = active_torch(selection.directory)
+    return f"{torch.version}@{torch.cuda}" if torch else None
+
+
+def _targets(store: Store, path: str) -> None:
+    from cudaenv.environment import ARCH_LIST, default_targets
+
+    toolchain = resolve(store, select(store.settings))
+    arch = toolchain and default_targets(store, toolchain)
+    write_atomically(Path(path), f"+{ARCH_LIST}={arch}\n" if arch else "")
+
+
+def _changes(store: Store) -> None:
+    """Prints the environment for the PowerShell hook."""
+    from cudaenv.environment import Changes, build_environment
+
+    changes = Changes({}, [])
+    try:
+        selection = select(store.settings)
+        if toolchain := resolve(store, selection):
+            changes = build_environment(store, toolchain, sets_plain_gcc=selection.sets_plain_gcc)
+    except CudaenvError as error:
+        output.report(error)
+        changes = Changes(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(store.settings.shim_home)), [])
+    variables = {name: value for name, value in changes.variables.items() if not name.startswith("_CUDAENV")}
+    output.print_json({"variables": variables, "path": changes.path})
+
+
+def _shim(store: Store, tool: str, *arguments: str) -> None:
+    from cudaenv.windows.shims import run_tool
+
+    system.exit_as(run_tool(store, tool, list(arguments)))

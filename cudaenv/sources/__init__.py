@@ -1,0 +1,1 @@
+"""The sources. Each only plans files and says where their members go."""

@@ -1,0 +1,135 @@
+"""conda-forge: CUDA from 12.0, gcc from 7, binutils, cuDNN and NCCL."""
+
+import re
+from typing import TYPE_CHECKING
+
+from cudaenv import components, facts, host
+from cudaenv.errors import UnavailableError
+from cudaenv.net.mirrors import CHANNEL
+from cudaenv.plan import Artifact, Part
+from cudaenv.sources import home
+from cudaenv.sources.conda_index import CondaIndex, artifact
+from cudaenv.versions import is_prefix, major, minor, numbers
+
+if TYPE_CHECKING:
+    from rattler import RepoDataRecord
+
+FIRST_MAJOR = 12  # the `cudatoolkit` of earlier releases has no nvcc
+_NVCC = "cuda-nvcc-tools"
+_UNUSED_BY_GCC = re.compile(
+    r"(share/(?!licenses/)|man/|etc/|info/|include/|libexec/.*/(cc1obj|plugin/|install-tools/)|lib/gcc/.*/plugin/)"
+    r"|.*/sysroot/((usr/)?(s?bin|libexec|share|etc|var|lib(64)?/(locale|gconv|audit))/)"
+)
+
+
+def releases(index: CondaIndex) -> list[str]:
+    return sorted({facts.release_of(str(record.version)) for record in index.records(_NVCC)}, key=numbers)
+
+
+def plan_toolkit(index: CondaIndex, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
+    if numbers(version)[0] < FIRST_MAJOR:
+        raise UnavailableError(f"it has no nvcc before CUDA {FIRST_MAJOR}.0")
+    packages = [p._replace(name=p.name.format(subdir=index.subdir)) for p in components.packages(CHANNEL, wanted, have)]
+    failure = None
+    for release, nvcc, cudart in _candidates(index, version):
+        names = [name for name, optional in packages if not optional or _exists_for(index, name, nvcc)]
+        pins = [f"cuda-version {minor(nvcc)}.*", f"{_NVCC} =={nvcc}"]
+        pins += [f"cuda-cudart_{index.subdir} =={cudart}"] if cudart else []
+        # These carry the release's own number, and the solver would accept a later release's.
+        pins += [f"{name} {minor(nvcc)}.*" for name in names if name.startswith("libnvjitlink")]
+        try:
+            if lacking := [name for name in names if not _exists_for(index, name, nvcc)]:
+                raise UnavailableError(f"it has no {lacking[0]} for CUDA {minor(nvcc)}")
+            if "static" in wanted - have and not any(name.endswith("-static") for name in names):
+                raise UnavailableError(f"it has no static libraries for CUDA {minor(nvcc)}")
+            solved = index.solve([*pins, *names], host.glibc())
+        except UnavailableError as error:
+            failure = failure or error
+            continue
+        return Part("toolkits", release, CHANNEL, _files(solved, names), wanted)
+    raise failure or UnavailableError(f"it has no CUDA {version}")
+
+
+def _candidates(index: CondaIndex, version: str) -> list[tuple[str, str, str | None]]:
+    """Release, nvcc and runtime, newest first. Two releases can share an nvcc."""
+    found = []
+    for nvcc in sorted({str(record.version) for record in index.records(_NVCC)}, key=numbers, reverse=True):
+        known = [(row.version, nvcc, row.cudart) for row in reversed(facts.releases()) if row.nvcc == nvcc]
+        found += [row for row in known or [(nvcc, nvcc, None)] if is_prefix(version, row[0]) or version == nvcc]
+    return found
+
+
+def _exists_for(index: CondaIndex, name: str, cuda: str) -> bool:
+    return any(_suited_cuda(record, cuda) for record in index.records(name))
+
+
+def plan_compiler(index: CondaIndex, gcc: str) -> Part:
+    name = f"gxx_impl_{index.subdir}"
+    if not any(is_prefix(gcc, str(record.version)) for record in index.records(name)):
+        raise UnavailableError(f"it has no gcc {gcc}")
+    # Solved for the oldest glibc, so that one copy serves every host that shares the store.
+    sysroot = facts.load("packages")["conda_sysroot"]
+    solved = index.solve([f"{name} {gcc}.*", f"sysroot_{index.subdir} {sysroot}.*"], sysroot)
+    version = next(str(record.version) for record in solved if record.name.normalized == name)
+    return Part("compilers", version, CHANNEL, _tool_files(solved))
+
+
+def plan_binutils(index: CondaIndex) -> tuple[Artifact, ...]:
+    solved = index.solve([f"binutils_impl_{index.subdir}"], facts.load("packages")["conda_sysroot"])
+    return tuple(file for file in _tool_files(solved) if not file.package.startswith(("sysroot", "kernel-headers")))
+
+
+def plan_addon(index: CondaIndex, name: str, version: str | None, cuda: str) -> Part:
+    """Header and library come in one package, or in packages that the first one pins exactly."""
+    from rattler import MatchSpec
+
+    family = facts.load("packages")["addons"][name]
+    records = [record for record in index.records(name) if not version or is_prefix(version, str(record.version))]
+    for record in sorted(records, key=lambda record: (record.version, record.build_number), reverse=True):
+        suits = _suited_cuda(record, cuda)
+        if not suits or not _depends_allow(record, "__glibc", host.glibc() or "99"):
+            continue
+        chosen = [record]
+        for parent in chosen:
+            for spec in (MatchSpec(text) for text in parent.depends if text.split()[0] in family):
+                chosen += [other for other in index.records(str(spec).split()[0]) if spec.matches(other)][-1:]
+        if len(chosen) == 1 + sum(text.split()[0] in family for parent in chosen for text in parent.depends):
+            return Part("addons", str(record.version), CHANNEL, tuple(map(artifact, chosen)), addon=name, cuda=suits)
+    raise UnavailableError(f"it has no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)}")
+
+
+def _suited_cuda(record: "RepoDataRecord", cuda: str) -> str | None:
+    """The major version if the package suits all of it, the minor if it suits only some, and None if not this one."""
+    names = ("cuda-version", "cudatoolkit")
+    if not any(text.split()[0] in names for text in record.depends):
+        return None
+    tried = (minor(cuda), f"{major(cuda)}.0", f"{major(cuda)}.9")
+    allowed = [all(_depends_allow(record, name, version) for name in names) for version in tried]
+    return major(cuda) if all(allowed) else minor(cuda) if allowed[0] else None
+
+
+def _depends_allow(record: "RepoDataRecord", name: str, version: str) -> bool:
+    from rattler import Version, VersionSpec
+
+    ranges = [words[1] for words in map(str.split, record.depends) if words[0] == name and len(words) > 1]
+    return all(VersionSpec(text).matches(Version(version)) for text in ranges)
+
+
+def _files(solved: "list[RepoDataRecord]", names: list[str]) -> tuple[Artifact, ...]:
+    return tuple(sorted(artifact(record) for record in solved if record.name.normalized in names))
+
+
+def _tool_files(solved: "list[RepoDataRecord]") -> tuple[Artifact, ...]:
+    return tuple(sorted(artifact(record) for record in solved if record.name.normalized != "tzdata"))
+
+
+def place_in_toolkit(name: str) -> str | None:
+    if name.startswith("info/"):
+        return home.LICENCE if re.fullmatch(r"info/licenses/(.*/)?(NVIDIA_SLA\w*|LICENSE)(\.txt)?", name) else None
+    return home.place(name.removeprefix("Library/"))
+
+
+def place_in_compiler(name: str) -> str | None:
+    if _UNUSED_BY_GCC.match(name):
+        return None
+    return re.sub(r"(/sysroot/(?:usr/)?lib)/", r"\g<1>64/", name)  # `lib` is a link there

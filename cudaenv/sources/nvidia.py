@@ -1,0 +1,149 @@
+"""NVIDIA's own downloads: component archives from 11.4.2, installers before that, and cuDNN."""
+
+import json
+import re
+from typing import Any
+
+from cudaenv import components, facts, host
+from cudaenv.archives.members import NESTED
+from cudaenv.errors import NotFoundError, UnavailableError
+from cudaenv.net import mirrors
+from cudaenv.net.downloads import Downloads, OfflineError, hash_file
+from cudaenv.plan import Artifact, Part
+from cudaenv.sources import home
+from cudaenv.versions import is_prefix, major, minor, numbers
+
+SOURCE = "nvidia"
+INSTALLER = "installer"  # the package name of a runfile or a Windows installer
+# Of a runfile's `builds`. The rest is taken, since the folder that holds Thrust has changed its name.
+_NOT_TOOLKIT = re.compile(r"(?i)nsight|nvvp|samples|demo_suite|integration|driver|nvidia|kernel|fabric|^bin$")
+
+
+def installers() -> list[dict[str, Any]]:
+    return [row for row in facts.load("nvidia")["installers"] if row["platform"] == host.platform()]
+
+
+def releases() -> list[str]:
+    found = {row.version for row in facts.releases() if row.redist}
+    return sorted(found | {row["version"] for row in installers() if row["sha256"] or row["md5"]}, key=numbers)
+
+
+def plan_toolkit(downloads: Downloads, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
+    known = facts.matching_releases(version)
+    labels = {row.version: row.manifest_sha256 for row in known if row.redist}
+    if not known:
+        labels = dict.fromkeys(_listed_releases(downloads, version))
+    for label, pinned in labels.items():
+        try:
+            return plan_components(_manifest(downloads, label, pinned), label, wanted, have)
+        except (NotFoundError, OfflineError):
+            continue  # a mirror may hold only some manifests, or only runfiles
+    rows = [row for release in known for row in installers() if row["version"] == release.version]
+    if row := next((row for row in rows if row["sha256"] or row["md5"]), None):
+        return Part("toolkits", row["version"], SOURCE, (installer_artifact(row),), wanted)
+    if labels and downloads.settings.offline:
+        raise OfflineError(f"redistrib_{next(iter(labels))}.json")
+    raise UnavailableError(
+        f"no installer of CUDA {version} for {host.platform()} has a known hash"
+        if known and not labels
+        else f"it has no CUDA {version}",
+        "download the local installer yourself, and run `cudaenv install --from FILE`",
+    )
+
+
+def installer_artifact(row: dict[str, Any]) -> Artifact:
+    return Artifact(SOURCE, mirrors.nvidia_path(row["url"]), INSTALLER, row["sha256"], row["size"], row["md5"])
+
+
+def plan_components(manifest: dict[str, Any], label: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
+    offered = {name: row[host.platform()] for name, row in manifest.items() if host.platform() in _fields(row)}
+    files = []
+    for pattern, optional in components.packages(SOURCE, wanted, have):
+        names = [name for name in offered if re.fullmatch(pattern, name)]
+        if not names and not optional:
+            raise UnavailableError(f"CUDA {label} has no {pattern} for {host.platform()}")
+        for name in names:
+            leaf = offered[name].get(f"cuda{major(label)}", offered[name])
+            try:
+                files.append(
+                    Artifact(SOURCE, _redist() + leaf["relative_path"], name, leaf["sha256"], int(leaf["size"]))
+                )
+            except (KeyError, ValueError, TypeError):
+                raise UnavailableError(f"the manifest of CUDA {label} has no usable entry for {name}") from None
+    return Part("toolkits", label, SOURCE, tuple(files), wanted)
+
+
+def plan_addon(name: str, version: str | None, cuda: str) -> Part:
+    def suits(row: dict[str, Any]) -> bool:
+        # From 11.1 on, a build serves the later minor releases too.
+        later = numbers(row["cuda"]) >= (11, 1) and major(row["cuda"]) == major(cuda)
+        fits = is_prefix(row["cuda"], cuda) or (later and numbers(row["cuda"]) <= numbers(cuda))
+        only_last_minor = row["cuda"] == "10" and minor(cuda) != "10.2"
+        return fits and not only_last_minor and row["platform"] == host.platform()
+
+    rows = [row for row in facts.load("nvidia").get(name, []) if suits(row)]
+    rows = [row for row in rows if not version or is_prefix(version, row["version"])]
+    if not rows:
+        raise UnavailableError(f"no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)} has a known hash")
+    row = max(rows, key=lambda row: (numbers(row["version"]), numbers(row["cuda"])))
+    file = Artifact(SOURCE, mirrors.nvidia_path(row["url"]), name, row["sha256"], row["size"])
+    suited = row["cuda"] if numbers(row["cuda"]) >= (11,) and "." not in row["cuda"] else minor(cuda)
+    return Part("addons", row["version"], SOURCE, (file,), addon=name, cuda=suited)
+
+
+def _redist() -> str:
+    return mirrors.nvidia_path(facts.load("nvidia")["redist"])
+
+
+def _fields(row: object) -> dict[str, Any]:
+    return row if isinstance(row, dict) else {}
+
+
+def _manifest(downloads: Downloads, label: str, pinned: str | None) -> dict[str, Any]:
+    path = f"{_redist()}redistrib_{label}.json"
+    # NVIDIA has amended manifests, so a pin is insisted on only where nothing else vouches for the file.
+    by_pin = pinned is not None and not mirrors.is_authentic(mirrors.urls(downloads.settings, SOURCE, path)[0])
+    file = downloads.index(SOURCE, path, vouched=by_pin)
+    if by_pin and (digest := hash_file(file)) != pinned:
+        file.unlink()
+        raise UnavailableError(f"redistrib_{label}.json has sha256 {digest}, but should have {pinned}")
+    try:
+        return _fields(json.loads(file.read_bytes()))
+    except ValueError:
+        file.unlink()
+        raise UnavailableError(f"redistrib_{label}.json is not JSON") from None
+
+
+def _listed_releases(downloads: Downloads, version: str) -> list[str]:
+    """For a release that the catalog lacks. A mirror that lists no folders is asked for the likely names."""
+    if len(numbers(version)) == 3:
+        return [version]
+    try:
+        listing = downloads.index(SOURCE, _redist()).read_text(errors="replace")
+    except NotFoundError:
+        return [".".join(map(str, (*numbers(version), 0)[:2])) + f".{patch}" for patch in range(4, -1, -1)]
+    found = {label for label in re.findall(r"redistrib_(\d+\.\d+\.\d+)\.json", listing) if is_prefix(version, label)}
+    return sorted(found, key=numbers, reverse=True)
+
+
+def place_from_archive(package: str, name: str) -> str | None:
+    """A component archive or an add-on's has one folder at its top."""
+    inner = name.partition("/")[2]
+    if inner.startswith("visual_studio_integration/"):
+        return f"extras/{inner}"
+    if inner.startswith("NVIDIA_SLA"):
+        return home.LICENCE
+    return None if inner == home.LICENCE and "cccl" in package else home.place(inner)  # CCCL's is not NVIDIA's own
+
+
+def place_from_runfile(name: str) -> str | None:
+    """The three layouts: a nested runfile (to 10.0), builds/cuda-toolkit (10.1, 10.2) and builds/COMPONENT."""
+    if name.startswith(NESTED):
+        return home.place(name.removeprefix(NESTED))
+    top, _, rest = name.partition("/")
+    component, _, inner = rest.partition("/")
+    if top != "builds":
+        return home.LICENCE if name == "EULA.txt" else None
+    if not inner:
+        return home.place(component) if component in ("EULA.txt", "version.json") else None
+    return None if _NOT_TOOLKIT.search(component) else home.place(inner)

@@ -1,0 +1,159 @@
+"""Reading the user's store and the shared ones."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from cudaenv import host
+from cudaenv.errors import CudaenvError
+from cudaenv.files import children, write_atomically
+from cudaenv.settings import Settings
+from cudaenv.versions import is_number, is_prefix, numbers
+
+FORMAT = 1
+MANIFEST = "cudaenv-manifest.json"
+FILE_LIST = "cudaenv-files.txt"
+SET_ASIDE = ".replaced"
+Kind = Literal["toolkits", "compilers", "addons"]
+KINDS: tuple[Kind, ...] = ("toolkits", "compilers", "addons")
+
+
+class NewerFormatError(CudaenvError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} was written by a newer cudaenv", "upgrade cudaenv, or set another CUDAENV_ROOT")
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    name: str
+    path: Path
+    manifest: dict[str, Any]
+    shared: bool = False
+
+    @property
+    def version(self) -> str:
+        return str(self.manifest["version"])
+
+    @property
+    def linked(self) -> bool:
+        return "linked" in self.manifest
+
+    @property
+    def home(self) -> Path:
+        """Where the files are: a linked toolkit's lie outside the store."""
+        return Path(self.manifest["linked"]) if self.linked else self.path
+
+    def missing_file(self) -> str | None:
+        """A file that was installed and is gone, as after a cluster's purge of unused files."""
+        try:
+            names = (self.path / FILE_LIST).read_text(encoding="utf-8", errors="surrogateescape").splitlines()
+        except OSError:
+            return FILE_LIST
+        return next((name for name in names if not os.path.lexists(os.path.join(self.path, name))), None)
+
+
+class Pairing(NamedTuple):
+    """What goes with a toolkit when the pin does not say, and every entry that was installed for it."""
+
+    gcc: str | None
+    addons: dict[str, str]
+    uses: list[str]
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        # Hosts with different processors can share a home directory.
+        self.path = settings.cache / host.platform()
+        self.downloads = settings.cache / "downloads"
+        self.locks = settings.cache / "locks"
+        self.staging = self.path / "staging"
+        self.toolchains = self.path / "toolchains"
+        self.index = self.path / "index"
+
+    def roots(self) -> list[Path]:
+        return [self.path, *(root / host.platform() for root in self.settings.shared if root != self.settings.cache)]
+
+    def entries(self, kind: Kind) -> list[Entry]:
+        """Oldest first. Where names are equal, the user's own hides a shared one."""
+        found: dict[str, Entry] = {}
+        for root in self.roots():
+            for path in children(root / kind):
+                entry = _read_entry(kind, path, shared=root != self.path)
+                if entry and entry.name not in found:
+                    found[entry.name] = entry
+        return sorted(found.values(), key=_age)
+
+    def damaged(self, kind: Kind) -> list[Path]:
+        """The user's folders that have no readable manifest."""
+        paths = (path for path in children(self.path / kind) if not path.name.endswith(SET_ASIDE))
+        return [path for path in paths if _read_entry(kind, path, shared=False) is None]
+
+    def entry(self, kind: Kind, name: str) -> Entry | None:
+        return next((entry for entry in self.entries(kind) if entry.name == name), None)
+
+    def toolkits(self, version: str) -> list[Entry]:
+        """The toolkits that a number or a linked name matches, oldest first."""
+        everything = self.entries("toolkits")
+        if not is_number(version):
+            return [entry for entry in everything if entry.name == version]
+        return [e for e in everything if is_prefix(version, e.version) or e.manifest.get("nvcc") == version]
+
+    def toolkit(self, version: str) -> Entry | None:
+        found = self.toolkits(version)
+        return found[-1] if found else None
+
+    def compiler(self, version: str) -> Entry | None:
+        return next((entry for entry in reversed(self.entries("compilers")) if is_prefix(version, entry.version)), None)
+
+    def addon(self, name: str, version: str | None, cuda: str) -> Entry | None:
+        named = [entry for entry in self.entries("addons") if entry.manifest.get("addon") == name]
+        suited = [entry for entry in named if is_prefix(entry.manifest.get("cuda", ""), cuda)]
+        found = [entry for entry in suited if is_prefix(version or entry.version, entry.version)]
+        return found[-1] if found else None
+
+    def pairing(self, toolkit: str) -> Pairing:
+        for root in self.roots():
+            document = read_document(root / "pairings" / f"{toolkit}.json")
+            if document and isinstance(document.get("addons"), dict) and isinstance(document.get("uses"), list):
+                return Pairing(document.get("gcc"), document["addons"], document["uses"])
+        return Pairing(None, {}, [])
+
+    def pairing_file(self, toolkit: str) -> Path:
+        return self.path / "pairings" / f"{toolkit}.json"
+
+
+def read_document(path: Path) -> dict[str, Any] | None:
+    """A stored JSON file, or None if it is missing or corrupt. One of a newer format is an error."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+        return None
+    if document["format"] > FORMAT:
+        raise NewerFormatError(path)
+    return document
+
+
+def write_document(path: Path, document: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT, **document}, indent=1) + "\n")
+
+
+def _read_entry(kind: Kind, path: Path, shared: bool) -> Entry | None:
+    name = path.name.removesuffix(SET_ASIDE)
+    # Where two folders cannot be exchanged in one step, a replaced one serves until its successor is in place.
+    if name != path.name and os.path.exists(path.with_name(name)):
+        return None
+    manifest = read_document(path / MANIFEST)
+    if manifest is None or not isinstance(manifest.get("version"), str) or not numbers(manifest["version"]):
+        return None
+    if kind == "compilers" and not isinstance(manifest.get("programs"), dict):
+        return None
+    return Entry(kind, name, path, manifest, shared)
+
+
+def _age(entry: Entry) -> tuple[object, ...]:
+    own_number = numbers(entry.manifest.get("nvcc") or entry.version)
+    return own_number, not entry.linked, numbers(entry.version)

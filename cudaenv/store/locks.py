@@ -1,0 +1,66 @@
+"""Locks that a killed process cannot leave stuck."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from filelock import FileLock, Timeout
+
+from cudaenv import output, tasks
+from cudaenv.errors import CudaenvError
+from cudaenv.files import children
+from cudaenv.store.entries import Store
+
+_PATIENCE = 0.5  # seconds of waiting that pass without a word
+
+
+@contextmanager
+def locked(store: Store, name: str, purpose: str) -> Iterator[None]:
+    """`purpose` ends the sentence "waiting for another cudaenv that is ..."."""
+    store.locks.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(store.locks / f"{name}.lock", thread_local=False)
+    announced = False
+    while True:
+        try:
+            lock.acquire(timeout=_PATIENCE, poll_interval=0.02)
+            break
+        except Timeout:
+            tasks.check_cancelled()
+            if not announced:
+                output.note(f"waiting for another cudaenv that is {purpose}")
+                announced = True
+        except (OSError, NotImplementedError) as error:
+            if isinstance(error, OSError) and error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS):
+                raise
+            raise CudaenvError(
+                f"the file system of {store.locks} cannot lock files",
+                "set CUDAENV_ROOT to another disk, or make that folder a link to one on a local disk",
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def installing(store: Store) -> Iterator[None]:
+    """Held by each of any number of installs, so that nothing is removed beneath them."""
+    name = f"active-{os.urandom(6).hex()}"
+    with ExitStack() as stack:
+        stack.callback((store.locks / f"{name}.lock").unlink, missing_ok=True)
+        with locked(store, "gate", "removing files"):
+            stack.enter_context(locked(store, name, "installing"))
+        yield
+
+
+@contextmanager
+def removing(store: Store) -> Iterator[None]:
+    """Wait for running installs to end, and hold new ones back."""
+    with locked(store, "gate", "removing files"):
+        for path in children(store.locks):
+            if path.name.startswith("active-") and path.suffix == ".lock":
+                with locked(store, path.stem, "installing"):
+                    pass
+                path.unlink(missing_ok=True)
+        yield

@@ -1,0 +1,104 @@
+"""The only code that changes an entry: stage beside it, then rename."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from cudaenv.errors import CudaenvError
+from cudaenv.files import remove
+from cudaenv.store.entries import FILE_LIST, MANIFEST, SET_ASIDE, Entry, Kind, Store, write_document
+
+
+@contextmanager
+def staging(store: Store, name: str) -> Iterator[Path]:
+    """An empty folder on the store's disk. The caller holds the lock of this name."""
+    folder = store.staging / name
+    remove(folder)  # left by a process that was killed
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def copy_by_links(source: Path, folder: Path) -> None:
+    """Start a staged tree from an installed one. Whoever changes a file in it replaces the file."""
+    shutil.copytree(source, folder, symlinks=True, dirs_exist_ok=True, copy_function=link_or_copy)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+        shutil.copymode(source, target)
+
+
+def publish(store: Store, kind: Kind, name: str, folder: Path, manifest: dict[str, Any]) -> Entry:
+    names, size = [], 0
+    for top, _, files in os.walk(folder):
+        relative = os.path.relpath(top, folder)
+        for file in files:
+            names.append(os.path.normpath(os.path.join(relative, file)))
+            size += os.lstat(os.path.join(top, file)).st_size
+    (folder / FILE_LIST).unlink(missing_ok=True)
+    (folder / FILE_LIST).write_text("".join(f"{name}\n" for name in names), encoding="utf-8", errors="surrogateescape")
+    manifest = {**manifest, "size": size}
+    write_document(folder / MANIFEST, manifest)
+    target = store.path / kind / name
+    put_in_place(folder, target)
+    return Entry(kind, name, target, manifest)
+
+
+def put_in_place(folder: Path, target: Path) -> None:
+    """Rename a finished folder over whatever is there, leaving no moment with neither."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    aside = target.with_name(target.name + SET_ASIDE)
+    if not target.exists():
+        folder.rename(target)
+    elif not _exchange(folder, target):
+        remove(aside)
+        _move_unless_in_use(target, aside)
+        try:
+            folder.rename(target)
+        except OSError:
+            aside.rename(target)
+            raise
+    shutil.rmtree(aside, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def discard(store: Store, path: Path) -> None:
+    """Take a folder out of sight in one step, then delete it. What cannot be deleted yet is left to `prune`."""
+    store.staging.mkdir(parents=True, exist_ok=True)
+    for folder in (path.with_name(path.name + SET_ASIDE), path):
+        if folder.exists():
+            trash = store.staging / f"removed-{os.urandom(4).hex()}"
+            _move_unless_in_use(folder, trash)
+            shutil.rmtree(trash, ignore_errors=True)
+
+
+def _move_unless_in_use(path: Path, target: Path) -> None:
+    try:
+        path.rename(target)
+    except PermissionError:
+        if sys.platform != "win32":
+            raise
+        raise CudaenvError(f"{path} is in use, and was left as it was", "close what uses it, and try again") from None
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system and the file system can (NFS cannot)."""
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    current_directory, rename_exchange = -100, 2
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    if rename is None:
+        return False
+    return bool(rename(current_directory, bytes(first), current_directory, bytes(second), rename_exchange) == 0)

@@ -1,0 +1,1 @@
+"""Finding out which torch a project has or wants, without importing it."""

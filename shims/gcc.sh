@@ -1,0 +1,32 @@
+# shellcheck shell=sh
+# A toolchain's gcc: a relocated compiler, made to behave as the distribution's own.
+
+_ce_target=$_ce_home _ce_hardcoded=/usr/local/cuda
+case $* in *"$_ce_hardcoded"* | *"$_ce_shims"/[il]*) . "$_ce_lib/redirect.sh" ;; esac
+_ce_mark=$_ce_lib/ccache.h
+[ -z "${CCACHE_DISABLE-}" ] || . "$_ce_lib/ccache.sh"
+
+[ -z "${_ce_plain-}" ] || _ce_program='' _ce_sysroot=''
+for _ce_host_libs in "/usr/lib/$_ce_multiarch" /usr/lib64 /usr/lib ''; do
+  [ ! -f "$_ce_host_libs/crt1.o" ] || break
+done
+case " $* " in *" -"[cES]" "*) ;; *) . "$_ce_lib/link.sh" ;; esac
+[ -n "$_ce_program" ] || . "$_ce_lib/next.sh"
+
+if [ -n "${_CUDAENV_NVCC-}" ]; then
+  [ -z "$_ce_relax" ] || set -- -include "$_ce_relax" "$@"
+  # New glibc headers break every nvcc in turn, so nvcc always reads the compiler's own, old ones.
+  [ -z "$_ce_sysroot" ] || set -- -isysroot "$_ce_sysroot" "$@"
+fi
+if [ -n "$_ce_sysroot" ]; then
+  # Link as the host does if it has glibc's development files, since its other libraries need its glibc.
+  if [ -n "$_ce_host_libs" ]; then
+    set -- --sysroot=/ "$@" "-B$_ce_host_libs/"
+  else
+    set -- "--sysroot=$_ce_sysroot" "$@"
+  fi
+  set -- ${_ce_binutils:+"-B$_ce_binutils/"} "$@" \
+    -idirafter /usr/local/include -idirafter "/usr/include/$_ce_multiarch" -idirafter /usr/include
+fi
+[ -z "$_ce_support" ] || export LD_LIBRARY_PATH="$_ce_support${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+exec "$_ce_program" "$@"

@@ -1,0 +1,52 @@
+# shellcheck shell=sh
+# Sets _ce_torch to "VERSION@CUDA" when the first environment in line plainly holds a CUDA torch.
+# Otherwise leaves it empty, for cudaenv/torchinfo to decide.
+
+_ce_torch='' _ce_env=${VIRTUAL_ENV-}
+if [ -n "${CONDA_PREFIX-}" ] && [ ! -d "$CONDA_PREFIX/condabin" ]; then
+  case :$PATH: in *:"$CONDA_PREFIX/bin":*"$_ce_env/bin":*) _ce_env='' ;; esac
+  _ce_env=${_ce_env:-$CONDA_PREFIX}
+fi
+
+_ce_dir=$_ce_start _ce_count=0
+while [ -z "$_ce_env" ] && [ "$((_ce_count += 1))" -le 300 ]; do
+  for _ce_line in "$_ce_dir/venv" "$_ce_dir/.venv"; do
+    [ ! -d "$_ce_line/lib" ] || _ce_env=$_ce_line
+  done
+  if [ -n "$_ce_env" ] && { [ ! -O "$_ce_env" ] || [ -L "$_ce_env" ]; }; then _ce_odd=1; fi
+  [ ! "$_ce_dir" -ef / ] || break
+  _ce_dir=$_ce_dir/..
+done
+
+# PYTHONPATH, and outside a venv the user site, come ahead of the environment.
+_ce_rest=${PYTHONPATH:+$PYTHONPATH:}
+while [ -n "$_ce_rest" ]; do
+  [ ! -e "${_ce_rest%%:*}/torch/version.py" ] || _ce_odd=1
+  _ce_rest=${_ce_rest#*:}
+done
+if [ ! -f "$_ce_env/pyvenv.cfg" ]; then
+  for _ce_line in "${PYTHONUSERBASE:-${HOME-}/.local}"/lib/python*/site-packages/torch; do
+    [ ! -e "$_ce_line" ] || _ce_odd=1
+  done
+fi
+
+_ce_found=''
+for _ce_line in "${_ce_env:-/dev/null}"/lib/python*/site-packages/torch/version.py; do
+  [ -r "$_ce_line" ] || continue
+  if [ -n "$_ce_found" ] && [ ! "$_ce_line" -ef "$_ce_found" ]; then _ce_odd=1; fi
+  _ce_found=$_ce_line
+done
+if [ -n "$_ce_found" ]; then
+  _ce_field=''
+  while IFS= read -r _ce_line; do
+    case $_ce_line in
+      __version__*\'*\') _ce_field=${_ce_line#*\'} ;;
+      cuda[:\ ]*=*\'*\')
+        _ce_line=${_ce_line#*\'}
+        _ce_torch=${_ce_field%\'}@${_ce_line%\'}
+        break
+        ;;
+    esac
+  done <"$_ce_found"
+  case $_ce_torch in */*) _ce_torch='' ;; esac
+fi
