@@ -26,6 +26,8 @@ def changing(store: Store) -> Iterator[None]:
     from cudaenv.store.locks import locked
 
     check_folders(store)
+    for kind in KINDS:
+        store.entries(kind)  # a store of a newer format is refused here, before its index is touched
     with locked(store, "index", "writing the shims"):
         for path in children(store.index):
             remove(path)

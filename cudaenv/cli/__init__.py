@@ -1,5 +1,6 @@
 """The command line. Each verb is a module that parses and prints, and is imported only when it is run."""
 
+import contextlib
 import importlib
 import os
 import sys
@@ -69,21 +70,32 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace" if sys.platform == "win32" else "surrogateescape")
+    code = _run(arguments)
+    # No orderly shutdown: after Ctrl-C downloads may still be running, and py-rattler's threads can crash during one.
+    with contextlib.suppress(OSError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)
+
+
+def _run(arguments: list[str] | None) -> int:
     try:
         code = _group.main(arguments, prog_name="cudaenv", standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
-        sys.exit(code or 0)
+        return int(code or 0)
+    except SystemExit as error:
+        return error.code if isinstance(error.code, int) else 1
     except click.ClickException as error:
         error.show()
-        sys.exit(error.exit_code)
+        return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         print("cudaenv: interrupted; run the command again to go on from here", file=sys.stderr, flush=True)
-        os._exit(130)  # downloads may still be running in threads
+        return 130
     except BrokenPipeError:
-        os._exit(1)
+        return 1
     except (CudaenvError, OSError) as error:
         from cudaenv import output
 
         failure = from_os_error(error) if isinstance(error, OSError) else error
         output.report(failure)
-        sys.exit(failure.exit_code)
+        return failure.exit_code

@@ -12,7 +12,7 @@ from cudaenv.files import scratch_name
 from cudaenv.install.preview import whole_plan
 from cudaenv.install.recorded import BUNDLE_NAME, write_parts
 from cudaenv.net.downloads import Downloads, check_space
-from cudaenv.plan import Artifact
+from cudaenv.plan import Artifact, Part
 from cudaenv.store.locks import installing
 from cudaenv.store.publish import link_or_copy
 
@@ -28,12 +28,16 @@ def download_command(folder: Path, as_json: bool, **options: Any) -> None:
     """Fetch a toolkit, its gcc and its add-ons, for `install --from` on a machine with no network."""
     store = open_store()
     downloads = Downloads(store)
+
+    def fetch(part: Part) -> Part:
+        check_space(store.downloads, sum(downloads.bytes_to_fetch(file) or 0 for file in part.files))
+        tasks.run_all([partial(downloads.fetch, file) for file in part.files])
+        return part
+
     with installing(store):
-        parts = whole_plan(store, wish_from_options(store, **options))
-        files = list({file.filename: file for part in parts for file in part.files}.values())
-        check_space(store.downloads, sum(downloads.bytes_to_fetch(file) or 0 for file in files))
+        parts = whole_plan(store, wish_from_options(store, **options), fetch)
         folder.mkdir(parents=True, exist_ok=True)
-        size = sum(tasks.run_all([partial(_deliver, downloads, file, folder) for file in files]))
+        size = sum(_deliver(downloads, file, folder) for file in {file for part in parts for file in part.files})
     write_parts(folder / BUNDLE_NAME, parts)
     if as_json:
         output.print_json({"path": str(folder), "bytes": size, "parts": [part.to_json() for part in parts]})
@@ -46,7 +50,7 @@ def _deliver(downloads: Downloads, file: Artifact, folder: Path) -> int:
     target = folder / file.filename
     scratch = scratch_name(target)
     try:
-        link_or_copy(downloads.fetch(file), scratch)
+        link_or_copy(downloads.at_hand(file) or downloads.fetch(file), scratch)
         os.replace(scratch, target)
     finally:
         scratch.unlink(missing_ok=True)

@@ -44,7 +44,8 @@ def assemble(downloads: Downloads, part: Part, folder: Path) -> None:
 def _check_space(downloads: Downloads, part: Part, folder: Path) -> None:
     """Most of an installer, or of an archive of NVIDIA's or Debian's, is left out; conda's packages are kept whole."""
     to_fetch = sum(downloads.bytes_to_fetch(file) or 0 for file in part.files)
-    growth = 2 if part.source == "conda-forge" else 1 if "cublas" in part.components else 0.1
+    is_installer = any(file.package == nvidia.INSTALLER for file in part.files)
+    growth = 2 if part.source == "conda-forge" else 1 if "cufft" in part.components and not is_installer else 0.1
     check_space(folder, to_fetch + int(growth * sum(file.size or 0 for file in part.files)))
 
 

@@ -1,5 +1,6 @@
 """Plans without an install: for --dry-run, `lock` and `download`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from cudaenv import gcc_rules
@@ -49,15 +50,19 @@ def preview(store: Store, wish: Wish) -> dict[str, Any]:
     }
 
 
-def whole_plan(store: Store, wish: Wish) -> list[Part]:
-    """Every file that an empty store would need. The installed release's source and gcc are kept to."""
+def whole_plan(store: Store, wish: Wish, fetch: Callable[[Part], Part] | None = None) -> list[Part]:
+    """Every file that an empty store would need. The installed release's source and gcc are kept to.
+
+    With `fetch`, a source counts only if its files can be had.
+    """
+    use = fetch or _same
     check_version(wish)
     sources = Sources(Downloads(store), wish.source)
     entry = store.toolkit(wish.request.version) if wish.keeps_contents else None
     version = entry.version if entry and not entry.linked else wish.request.version
     offers = sources.toolkits(version, wish.components(entry), frozenset())
     offers.sort(key=lambda offer: not (entry and offer.source == entry.manifest.get("source")))
-    toolkit = first_that_works(f"CUDA {version}", offers, _same)
+    toolkit = first_that_works(f"CUDA {version}", offers, use)
     parts = [toolkit]
     gcc = wish.gcc(store, toolkit.name, toolkit.version)
     check_gcc(toolkit.version, gcc)
@@ -65,9 +70,9 @@ def whole_plan(store: Store, wish: Wish) -> list[Part]:
         offers = sources.compilers(gcc)
         if not wish.request.gcc and gcc_rules.may_relax(toolkit.version, gcc_rules.OLDEST_PACKAGED):
             offers += sources.compilers(gcc_rules.OLDEST_PACKAGED)
-        parts.append(first_that_works(f"gcc {gcc}", offers, _same))
+        parts.append(first_that_works(f"gcc {gcc}", offers, use))
     for addon, wanted in wish.addons(store, toolkit.name).items():
-        parts.append(first_that_works(addon, sources.addons(addon, wanted, toolkit.version), _same))
+        parts.append(first_that_works(addon, sources.addons(addon, wanted, toolkit.version), use))
     return parts
 
 

@@ -1,5 +1,6 @@
 """Where each source's files are."""
 
+import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from cudaenv.settings import Settings
 CHANNEL = "conda-forge"
 APT_FOLDER = Path("/etc/apt")
 _DEBIAN_FALLBACK = "https://mirrors.kernel.org/debian/"
+_DEBIAN_SUITES = {"bullseye", "bookworm", "trixie", "forky", "sid", "stable", "testing", "unstable"}
 _UBUNTU = "https://archive.ubuntu.com/ubuntu/"
 
 
@@ -44,27 +46,17 @@ def nvidia_path(url: str) -> str:
 def apt_mirror(folder: Path = APT_FOLDER) -> str | None:
     """The Debian archive that this machine's apt uses, as opposed to its security archive or a vendor's."""
     for path in [folder / "sources.list", *children(folder / "sources.list.d")]:
-        if path.suffix not in (".list", ".sources") or not path.is_file():
+        if path.suffix not in (".list", ".sources") or not (os.path.isfile(path) and os.access(path, os.R_OK)):
             continue
-        try:
-            text = re.sub(r"#.*", "", read_text(path))
-        except OSError:
-            continue
-        stanzas = [stanza for stanza in text.split("\n\n") if not re.search(r"(?im)^enabled:\s*no", stanza)]
-        for stanza in stanzas:
-            vendor = re.search(r"(?i)signed-by[:=]\s*(?!\S*debian-archive)\S", stanza) and path.suffix == ".sources"
-            for url in re.findall(r"(?im)^(?:deb\s+(?:\[[^]]*\]\s+)?|URIs:\s*)(https?://\S+)", stanza):
-                if urlsplit(url).path.rstrip("/") == "/debian" or (_names_debian(stanza, url) and not vendor):
-                    return str(url).rstrip("/") + "/"
+        text = re.sub(r"#.*", "", read_text(path))
+        for entry in text.split("\n\n" if path.suffix == ".sources" else "\n"):
+            words = entry.split()
+            url = next((word for word in words if word.startswith(("http://", "https://"))), None)
+            is_debian = "main" in words and _DEBIAN_SUITES.intersection(words)
+            excluded = re.search(r"(?i)enabled:\s*no|signed-by[:=]\s*(?!\S*debian-archive)\S", entry)
+            if url and is_debian and not excluded:
+                return url.rstrip("/") + "/"
     return None
-
-
-def _names_debian(stanza: str, url: str) -> bool:
-    """A mirror under another path is known by a plain Debian suite with the component `main`."""
-    suite = r"(?:bullseye|bookworm|trixie|forky|sid|stable|testing)"
-    one_line = rf"(?m)^deb\s+{re.escape(url)}\s+{suite}\s+main\b"
-    fields = re.search(rf"(?im)^Suites:\s*{suite}(\s|$)", stanza) and re.search(r"(?im)^Components:.*\bmain\b", stanza)
-    return bool(fields or re.search(one_line, stanza))
 
 
 def _default_base(source: str, path: str) -> str:

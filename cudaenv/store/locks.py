@@ -2,6 +2,7 @@
 
 import errno
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -12,6 +13,7 @@ from cudaenv.errors import CudaenvError
 from cudaenv.files import children
 from cudaenv.store.entries import Store
 
+warnings.filterwarnings("ignore", "flock not supported")  # filelock then uses a file that names its holder
 _PATIENCE = 0.5  # seconds of waiting that pass without a word
 
 

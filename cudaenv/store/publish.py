@@ -68,6 +68,8 @@ def put_in_place(folder: Path, target: Path) -> None:
         except OSError:
             aside.rename(target)
             raise
+    if aside.exists() and not folder.exists():
+        aside.rename(folder)  # out of sight before it is half deleted
     shutil.rmtree(aside, ignore_errors=True)
     shutil.rmtree(folder, ignore_errors=True)
 

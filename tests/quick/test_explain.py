@@ -1,0 +1,103 @@
+"""These run on every platform."""
+
+import io
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cudaenv.explain import explain, rules
+
+FAILURES = Path(__file__).resolve().parents[1] / "fixtures/failures"
+CASES = json.loads((FAILURES / "cases.json").read_text(encoding="utf-8"))
+MISMATCH = "RuntimeError: The detected CUDA version (12.1) mismatches the version that was used to compile\nPyTorch (11.8). Please"
+NOISE = "[1/2] c++ -MMD -Werror=format-security -I/usr/include -c a.cpp -o a.o\nwarning: unused variable 'error'\n"
+
+
+def verdict(log):
+    return explain(io.BytesIO(log.encode() if isinstance(log, str) else log))
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["file"] for case in CASES])
+def test_the_labelled_logs(case):
+    found = verdict((FAILURES / case["file"]).read_bytes())
+    assert found.cause in (case["cause"], *case["also_ok"])
+    assert bool(found.evidence) == (found.cause != "unknown")
+    assert "{" not in found.fix
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.encode("utf-16-le"),
+        lambda text: "错误\n".encode("gbk") + text.encode(),
+        lambda text: "".join(f"#12 45.6 \x1b[31m{line}\x1b[0m\n" for line in text.splitlines()),
+        lambda text: "\n".join(
+            line[start : start + 50] for line in text.splitlines() for start in range(0, len(line), 50)
+        ),
+        lambda text: NOISE * 30_000 + text + "\n" + NOISE * 30_000,
+    ],
+)
+def test_the_same_answer_however_the_log_was_captured(dress):
+    found = verdict(dress(MISMATCH))
+    assert (found.cause, found.fix) == (
+        "torch-cuda-major-mismatch",
+        "cudaenv install 11.8 && cudaenv local 11.8, then build again",
+    )
+
+
+def test_the_first_real_error_wins_over_warnings_and_later_errors():
+    log = "UserWarning: The detected CUDA version (11.7) has a minor version mismatch with the version that was used\n"
+    log += "/usr/local/cuda-11.7/include/crt/host_config.h:132:2: error: #error -- unsupported GNU version! gcc versions later\n"
+    found = verdict(log + "/usr/bin/ld: cannot find -lcudart\nninja: build stopped\n")
+    assert (found.cause, found.fix) == ("gcc-too-new", "cudaenv install 11.7 --gcc 11 && cudaenv local 11.7")
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Getting requirements to build wheel ... error\nModuleNotFoundError: No module named 'torch'",
+        f'File "/tmp/pip-build-env-ab_1/overlay/lib/python3.10/site-packages/torch/utils/cpp_extension.py"\n{MISMATCH}',
+        f'File "/home/a/.cache/uv/builds-v0/.tmpX/lib/python3.12/site-packages/torch/utils/cpp_extension.py"\n{MISMATCH}',
+    ],
+)
+def test_build_isolation(log):
+    assert "--no-build-isolation" in verdict(log).fix
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        (
+            "/usr/local/cuda-9.0/bin/nvcc\nnvcc fatal   : Unsupported gpu architecture 'compute_75'",
+            "arch-too-new-for-nvcc",
+        ),
+        (
+            "/usr/local/cuda-8.0/bin/nvcc\nnvcc fatal   : Unsupported gpu architecture 'compute_70'",
+            "arch-too-new-for-nvcc",
+        ),
+        (
+            "/usr/local/cuda-13.0/bin/nvcc\nnvcc fatal   : Unsupported gpu architecture 'compute_70'",
+            "arch-too-old-for-nvcc",
+        ),
+        ("ninja: build stopped: subcommand failed.\nRuntimeError: Error compiling objects for extension", "unknown"),
+        ("", "unknown"),
+    ],
+)
+def test_verdicts_that_depend_on_context(log, cause):
+    assert verdict(log).cause == cause
+
+
+@given(st.binary(max_size=300))
+def test_noise_is_never_given_a_cause(data):
+    assert verdict(data).cause == "unknown"
+
+
+def test_every_rule_names_a_cause_that_has_a_fix_without_versions():
+    book = rules.load()
+    assert {rule.cause for rule in book.rules if not rule.decide} <= set(book.causes)
+    always_known = dict.fromkeys(("cuda_option", "cuda_argument", "with_option", "arch"), "")
+    assert all(cause["fix"][-1].format_map(always_known) for cause in book.causes.values())

@@ -1,0 +1,154 @@
+"""NVIDIA's formats with real nvcc files inside, old compilers, add-ons and offline installs."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+from support import replicas
+from support.machine import HELLO, REPOSITORY, Machine, need, write
+from support.real import PEAK_MEMORY, online_machine
+from support.server import Server
+
+from cudaenv.net import mirrors
+from cudaenv.net.downloads import Downloads
+from cudaenv.settings import Settings
+from cudaenv.sources import apt_index
+from cudaenv.store.entries import Store
+
+
+def real_files(root, release):
+    toolkit = next(root.glob(f"*/toolkits/{release}*"))
+    files = replicas.files_of(toolkit, "bin", "include", "nvvm")
+    runtime = {f"lib/{path.name}": path.read_bytes() for path in toolkit.glob("lib64/libcuda*.a")}
+    return {name: content for name, content in files.items() if "nvdisasm" not in name} | runtime
+
+
+def hello(machine, pin):
+    return machine.cudaenv("exec", "--cuda", pin, "sh", "-c", f"nvcc -std=c++11 {HELLO} && ./a.out").lines[0]
+
+
+def override(machine, name, change):
+    document = json.loads((REPOSITORY / f"cudaenv/data/{name}.json").read_text())
+    change(document)
+    write(machine.folder / f"catalog/{name}.json", json.dumps(document))
+    machine.env["CUDAENV_CATALOG"] = str(machine.folder / "catalog")
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return online_machine(tmp_path)
+
+
+def test_a_runfile_of_real_nvcc_with_a_compiler_from_debs(empty, real_root):
+    """The route of CUDA 9.0 and Ubuntu 16.04's gcc 5, played by 11.2 and Debian 11's gcc 9."""
+    packed = replicas.runfile(
+        empty.folder, "builds-components", real_files(real_root, "11.2"), "--gzip", "--complevel", "1"
+    )
+    replicas.serve_as_release(empty.folder / "mirror", empty.folder / "catalog", "11.2.2", packed)
+    override(
+        empty,
+        "packages",
+        lambda data: data["deb_compilers"].append({"gcc": "9", "source": "ubuntu", "suites": ["bullseye"]}),
+    )
+    debian = os.environ.get("CUDAENV_DEBIAN_MIRROR") or mirrors.apt_mirror()
+    with Server(empty.folder / "mirror") as server:
+        env = {
+            "CUDAENV_SOURCES": "nvidia,conda-forge",
+            "CUDAENV_NVIDIA_MIRROR": server.url,
+            "CUDAENV_UBUNTU_MIRROR": debian,
+        }
+        assert "installing gcc 9.3.0 from ubuntu" in empty.cudaenv("install", "11.2", "--gcc", "9", env=env).stderr
+    assert hello(empty, "11.2") == "nvcc 11.2, runtime 11.2, gcc 9"
+    source = "#include <zlib.h>\n#include <iostream>\nint main() {\n#pragma omp single\nstd::cout << __GLIBC_MINOR__ << !zlibVersion(); }"
+    write(empty.project / "a.cpp", source)
+    script = "nvcc -x cu a.cpp -lz -Xcompiler -fopenmp && ./a.out; g++ a.cpp -lz -fopenmp -Wl,--sysroot=/ && ./a.out; g++ -print-prog-name=ld"
+    shown = empty.cudaenv("exec", "--cuda", "11.2", "sh", "-c", script).stdout
+    assert shown.startswith(
+        f"310{os.confstr('CS_GNU_LIBC_VERSION').partition('.')[2]}0{empty.store}/compilers/gcc-9.3.0/binutils/"
+    )
+
+
+def test_a_real_nvcc_takes_gcc_7_with_its_check_relaxed(empty, real_root):
+    """nvcc 11.2, with the limit and the needs of 9.0 written into its header and the catalog."""
+    files = real_files(real_root, "11.2")
+    files["include/crt/host_config.h"] = files["include/crt/host_config.h"].replace(b"__GNUC__ > 10", b"__GNUC__ > 6")
+    override(
+        empty,
+        "compatibility",
+        lambda data: [row.update(gcc=5, gcc_max=6) for row in data["cuda"] if row["version"] == "11.2"],
+    )
+    done = empty.cudaenv(
+        "install", "--from", replicas.runfile(empty.folder, "nested", files, "--nocomp", old_header=True)
+    )
+    assert "version check relaxed" in done.stderr
+    assert hello(empty, "11.2") == "nvcc 11.2, runtime 11.2, gcc 7"
+
+
+def test_component_archives_of_real_nvcc(empty, real_root):
+    replicas.add_components(empty.folder / "mirror", "12.1.1", real_files(real_root, "12.1"))
+    with Server(empty.folder / "mirror") as server:
+        empty.cudaenv(
+            "install", "12.1", env={"CUDAENV_SOURCES": "nvidia,conda-forge", "CUDAENV_NVIDIA_MIRROR": server.url}
+        )
+    assert hello(empty, "12.1") == "nvcc 12.1, runtime 12.1, gcc 11"
+
+
+def test_a_4_gb_runfile_installs_in_little_memory_and_space(tmp_path):
+    machine, size = Machine(tmp_path), 4 * 10**9
+    inner = replicas.write_tree(tmp_path / "inner", replicas.toolkit_files("10.0.130"))
+    for name, length in (("lib/libcublas_static.a", size - 4 * 10**8), ("lib/libcublas.so.10", 4 * 10**8)):
+        os.truncate(write(inner / name, ""), length)
+    (tmp_path / "outer/run_files").mkdir(parents=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", str(tmp_path))
+        replicas.makeself(inner, tmp_path / "outer/run_files/cuda-linux.10.0.130.run", "--nocomp")
+        packed = replicas.makeself(tmp_path / "outer", tmp_path / "cuda.run", "--nocomp")
+    shutil.rmtree(tmp_path / "outer")
+    assert packed.stat().st_size > size
+    # Neither the root nor TMPDIR has room for a copy of the payload.
+    machine.root.mkdir()
+    install = f"mount -t tmpfs -o size=450m none {machine.root} && cudaenv install --minimal --with cublas --gcc system --from {packed}"
+    env = {"TMPDIR": machine.root}
+    done = machine.run(sys.executable, "-c", PEAK_MEMORY, need("unshare"), "-Urm", "sh", "-c", install, env=env)
+    packed.unlink()
+    assert done.lines[0] == "CUDA 10.0.130 is installed with gcc system"
+    assert int(done.lines[1]) < 300_000
+
+
+def test_a_bundle_installs_into_an_empty_root_with_no_network(empty):
+    plan = (
+        Machine(empty.folder / "cold").go_online().cudaenv("install", "12.1", "--minimal", "--dry-run", "--json").json
+    )
+    assert 10**8 < plan["download_bytes"] <= 2 * 10**8
+    empty.cudaenv("download", "12.1", "--minimal", "--to", empty.folder / "bundle")
+    isolated = Machine(empty.folder / "isolated")
+    isolated.run(need("unshare"), "-Urn", "cudaenv", "install", "--from", empty.folder / "bundle")
+    assert hello(isolated, "12.1") == "nvcc 12.1, runtime 12.1, gcc 11"
+
+
+def test_real_cudnn_nccl_and_cupti(own_root):
+    own_root.cudaenv("install", "12.1", "--with", "cudnn=8", "--with", "nccl,cupti")
+    source = """#include <cudnn.h>\n#include <nccl.h>\n#include <cupti.h>\n#include <cstdio>
+    int main() { int n; uint32_t c; ncclGetVersion(&n); cuptiGetVersion(&c);
+        printf("%d %d %d %d", CUDNN_MAJOR, cudnnGetVersion() == CUDNN_VERSION, n == NCCL_VERSION_CODE, c == CUPTI_API_VERSION); }"""
+    write(own_root.project / "a.cu", source)
+    script = "nvcc a.cu -lcudnn -lnccl -lcupti && ./a.out && test -f $CUDNN_INCLUDE_DIR/cudnn.h -a -f $NCCL_LIB_DIR/libnccl.so"
+    assert own_root.cudaenv("exec", "sh", "-c", script, cwd=own_root.pin("12.1")).stdout == "8 1 1 1"
+    assert "[cudnn-mismatch]" not in own_root.cudaenv("doctor").stdout
+
+
+def test_a_linked_toolkit_gets_a_gcc(empty, real_root):
+    empty.cudaenv("link", next(real_root.glob("*/toolkits/12.1*")), "site")
+    assert hello(empty, "site") == "nvcc 12.1, runtime 12.1, gcc 11"
+
+
+def test_an_index_over_plain_http_needs_the_archives_signature(empty, monkeypatch):
+    need("gpgv")
+    monkeypatch.setattr("os.environ", dict(empty.env))
+    release = Downloads(Store(Settings.load())).index("debian", "dists/bookworm/InRelease")
+    assert "non-free/binary-amd64/Packages.xz" in apt_index._signed_text(release)
+    forged = write(empty.folder / "InRelease", release.read_bytes().replace(b"Origin: Debian", b"Origin: Debiam"))
+    with pytest.raises(apt_index.UnavailableError, match="signature cannot be verified"):
+        apt_index._signed_text(forged)
