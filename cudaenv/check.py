@@ -1,29 +1,28 @@
 """The proof that a toolchain works: a real kernel, compiled and linked."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from cudaenv import host
 from cudaenv.versions import numbers
 
-# <tuple> and <functional> are where nvcc and a gcc that it accepts are known to fall out.
 _PROGRAM = """\
-#include <functional>
-#include <tuple>
 __global__ void twice(int *values) { values[threadIdx.x] *= 2; }
-int main(int count, char **) {
-    if (count > 1) twice<<<1, 1>>>(0);
-    return std::get<0>(std::make_tuple(0));
-}
+int main(int count, char **) { if (count > 1) twice<<<1, 1>>>(0); }
 """
+# Where nvcc and a gcc that it accepts are known to fall out. They add a third to the time.
+_HARD_HEADERS = "#include <functional>\n#include <tuple>\n"
 _INTERFERING = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "GCC_EXEC_PREFIX", "COMPILER_PATH", "CPATH", "LIBRARY_PATH")
 
 
-def compile_failure(nvcc: Path, cuda: str, scratch: Path, environment: dict[str, str], *, clean: bool) -> str | None:
-    """nvcc's complaint, or None if all is well. `clean` leaves the user's own compiler settings out of it."""
-    (scratch / "check.cu").write_text(_PROGRAM)
-    if clean:
+def compile_failure(
+    nvcc: Path, cuda: str, scratch: Path, environment: dict[str, str], *, installing: bool
+) -> str | None:
+    """nvcc's complaint, or None if all is well. An install is judged without the user's compiler settings."""
+    (scratch / "check.cu").write_text(_HARD_HEADERS * installing + _PROGRAM)
+    if installing:
         environment = {name: value for name, value in environment.items() if name not in _INTERFERING}
     if not host.WINDOWS:
         environment = {**environment, "TMPDIR": str(scratch)}  # /tmp may be full, or closed to programs
@@ -36,5 +35,5 @@ def compile_failure(nvcc: Path, cuda: str, scratch: Path, environment: dict[str,
     if done.returncode == 0 and os.path.isfile(scratch / f"check{host.EXE}"):
         return None
     lines = (done.stderr + done.stdout).decode("utf-8", "replace").strip().splitlines()
-    errors = [line for line in lines if "error" in line.lower() or "fatal" in line.lower()] or lines
+    errors = [line for line in lines if re.search(r"(?i)error|fatal|undefined|cannot|not found", line)] or lines
     return "\n".join(errors[:4]) or f"nvcc exited with {done.returncode} and printed nothing"

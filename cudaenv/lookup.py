@@ -1,12 +1,14 @@
 """What the machine would run without cudaenv."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from cudaenv import host
 from cudaenv.files import same_file
 from cudaenv.settings import Settings
+from cudaenv.versions import numbers
 
 DEFAULT_HOME = Path("/usr/local/cuda")
 
@@ -26,7 +28,7 @@ def on_path(name: str) -> Iterator[Path]:
 def system_program(settings: Settings, name: str) -> Path | None:
     outside = (path for path in on_path(name) if not is_ours(settings, path.parent))
     found = next((path for path in outside if not same_file(path, settings.shims / path.name)), None)
-    if found is None and name == "nvcc" and os.path.isfile(DEFAULT_HOME / "bin/nvcc"):
+    if found is None and name == "nvcc" and not host.WINDOWS and os.path.isfile(DEFAULT_HOME / "bin/nvcc"):
         return DEFAULT_HOME / "bin/nvcc"
     return found
 
@@ -36,6 +38,14 @@ def system_home(settings: Settings) -> Path | None:
     nvcc = system_program(settings, "nvcc")
     candidates = [nvcc.absolute().parent.parent, DEFAULT_HOME] if nvcc else []
     return next((home for home in candidates if os.path.exists(home / "include/cuda_runtime.h")), None)
+
+
+def libstdcxx(first: list[Path]) -> tuple[Path, str] | None:
+    """The libstdc++ that is found in these folders or else the system's, and its newest GLIBCXX version."""
+    folders = [*first, *map(Path, (f"/usr/lib/{host.processor()}-linux-gnu", "/usr/lib64", "/usr/lib"))]
+    path = next((folder / "libstdc++.so.6" for folder in folders if os.path.isfile(folder / "libstdc++.so.6")), None)
+    versions = [found.decode() for found in re.findall(rb"GLIBCXX_(3\.4\.\d+)\0", path.read_bytes())] if path else []
+    return (path, max(versions, key=numbers)) if path and versions else None
 
 
 def is_shim_name(settings: Settings, command: str) -> bool:

@@ -49,7 +49,7 @@ def check_toolchain(store: Store, toolchain: Toolchain, scratch: Path) -> str | 
     from cudaenv.posix.toolchain_folder import materialize
 
     home = materialize(store, toolchain, scratch / "home")
-    return compile_failure(home / "bin/nvcc", toolchain.toolkit.version, scratch, dict(os.environ), clean=True)
+    return compile_failure(home / "bin/nvcc", toolchain.toolkit.version, scratch, dict(os.environ), installing=True)
 
 
 def write_shims(store: Store) -> None:

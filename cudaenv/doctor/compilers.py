@@ -1,7 +1,7 @@
 """nvcc against torch; gcc, glibc and libstdc++ against both; and a real compile."""
 
+import io
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +9,8 @@ from pathlib import Path
 from cudaenv import facts, gcc_rules, host, system
 from cudaenv.check import compile_failure
 from cudaenv.doctor.finding import Finding, Situation
+from cudaenv.explain import explain
+from cudaenv.lookup import libstdcxx
 from cudaenv.versions import major, minor, numbers
 
 _SYNC = "run `cudaenv sync`"
@@ -67,10 +69,7 @@ def _loaded_libstdcxx(situation: Situation) -> tuple[Path, str] | None:
     root = situation.torch and situation.torch.python.root
     folders = [root / "lib"] if root else []
     folders += map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
-    folders += map(Path, (f"/usr/lib/{host.processor()}-linux-gnu", "/usr/lib64", "/usr/lib"))
-    path = next((folder / "libstdc++.so.6" for folder in folders if os.path.isfile(folder / "libstdc++.so.6")), None)
-    versions = [found.decode() for found in re.findall(rb"GLIBCXX_(3\.4\.\d+)\0", path.read_bytes())] if path else []
-    return (path, max(versions, key=numbers)) if path and versions else None
+    return libstdcxx(folders)
 
 
 def test_compile(situation: Situation) -> Iterator[Finding]:
@@ -83,14 +82,10 @@ def test_compile(situation: Situation) -> Iterator[Finding]:
             # The compile runs elsewhere, where a shim would not see this directory's pin.
             word = situation.toolchain.request().word() if situation.toolchain else "system"
             environment = {**os.environ, "CUDAENV_VERSION": word}
-            failure = compile_failure(situation.nvcc, situation.cuda, Path(scratch), environment, clean=False)
+            failure = compile_failure(situation.nvcc, situation.cuda, Path(scratch), environment, installing=False)
     if failure is None:
         yield Finding("test-compile", "info", f"{situation.nvcc} compiles a kernel")
         return
-    import io
-
-    from cudaenv.explain import explain
-
     verdict = explain(io.BytesIO(failure.encode()))
     known = verdict.cause not in ("unknown", "not-toolchain")
     message = f"{situation.nvcc} cannot compile a kernel: {failure}"

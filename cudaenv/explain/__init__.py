@@ -4,6 +4,7 @@ from typing import BinaryIO, NamedTuple
 
 from cudaenv import components, facts, gcc_rules
 from cudaenv.explain import rules
+from cudaenv.explain.excerpt import excerpt
 from cudaenv.explain.scan import Hit, scan
 from cudaenv.versions import major, minor, numbers, parse_cuda
 
@@ -21,7 +22,7 @@ class Verdict(NamedTuple):
 def explain(log: BinaryIO) -> Verdict:
     """The surest rule wins, and among equally sure ones the earliest in the log."""
     book = rules.load()
-    hits = scan(log, book.patterns())
+    hits = scan(excerpt(log, book.signs), book.patterns())
     found = {name: next((hits[p] for p in patterns if p in hits), None) for name, patterns in book.context.items()}
     known = {name: hit.groups.get("v", "yes") for name, hit in found.items() if hit}
     known |= {name: minor(parse_cuda(known[name]) or "") for name in ("nvcc", "torch_cuda") if name in known}

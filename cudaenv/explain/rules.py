@@ -31,6 +31,7 @@ class Rules(NamedTuple):
     rules: list[Rule]
     context: dict[str, list[Pattern]]
     causes: dict[str, Any]
+    signs: list[bytes]
 
     def patterns(self) -> list[Pattern]:
         of_rules = (pattern for rule in self.rules for pattern in (*rule.match, *rule.requires, *rule.unless))
@@ -53,7 +54,8 @@ def load() -> Rules:
         )
         for row in document["rules"]
     ]
-    return Rules(rules, {name: _compile_all(texts) for name, texts in document["context"].items()}, document["causes"])
+    context = {name: _compile_all(texts) for name, texts in document["context"].items()}
+    return Rules(rules, context, document["causes"], [sign.encode() for sign in document["signs"]])
 
 
 def _compile_all(texts: list[str]) -> list[Pattern]:

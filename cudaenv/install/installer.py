@@ -226,10 +226,14 @@ class _Installer:
         return found
 
     def _check(self, toolchain: Toolchain, folder: Path) -> None:
-        if failure := system.check_toolchain(self.store, toolchain, folder):
-            gcc = f" with gcc {toolchain.compiler.version if toolchain.compiler else SYSTEM}" if toolchain.gcc else ""
+        failure = system.check_toolchain(self.store, toolchain, folder)
+        if failure and toolchain.gcc is None:
+            # The host compiler is MSVC, which is not ours, and which it may take an administrator to mend.
+            output.warn(f"the toolkit is kept, but it cannot compile a kernel yet: {failure}")
+        elif failure:
+            gcc = toolchain.compiler.version if toolchain.compiler else SYSTEM
             raise CudaenvError(
-                f"CUDA {toolchain.toolkit.version} cannot compile a kernel{gcc}:\n{failure}",
+                f"CUDA {toolchain.toolkit.version} cannot compile a kernel with gcc {gcc}:\n{failure}",
                 f"the downloads are kept; try `cudaenv install {minor(toolchain.toolkit.version)} --gcc N`",
             )
 

@@ -12,6 +12,8 @@ from cudaenv.plan import Part
 from cudaenv.sources.debian import SUPPORT_LIBRARIES
 from cudaenv.versions import major, numbers
 
+_RUNTIME_LIBRARIES = r"lib(stdc\+\+|gcc_s|gomp|atomic|quadmath|itm|\w+san)"
+
 
 def relocate(part: Part, folder: Path) -> dict[str, Any]:
     """The manifest's fields, with paths relative to the folder."""
@@ -19,11 +21,12 @@ def relocate(part: Part, folder: Path) -> dict[str, Any]:
     program = "bin/*-linux-gnu-{}" if from_conda else f"usr/bin/{{}}-{major(part.version)}"
     programs = {name: _one(folder, program.format(name)) for name in ("gcc", "g++", "cpp")}
     places = {"sysroot": _one(folder, "*-linux-gnu/sysroot" if from_conda else "sysroot")}
-    places["runtime"] = _one(folder, "lib/libgomp.so.1" if from_conda else "usr/lib/*/libgomp.so.1").parent
+    places["runtime"] = _gather_links(folder, "runtime", _RUNTIME_LIBRARIES)
     if linker := next(folder.glob("*-linux-gnu/bin/ld" if from_conda else "binutils/*-linux-gnu/bin/ld"), None):
         places["binutils"] = linker.parent
     if not from_conda:
-        places["support"] = _link_support_libraries(folder)
+        places["support"] = _gather_links(folder, "support", SUPPORT_LIBRARIES)
+    _link_into_search_path(folder)
     _drop_run_path(folder)
     _relocate_sysroot(places["sysroot"])
 
@@ -47,14 +50,22 @@ def _one(folder: Path, pattern: str) -> Path:
     return found[0]
 
 
-def _link_support_libraries(folder: Path) -> Path:
-    """A folder for LD_LIBRARY_PATH with what the compiler needs, and without the old libstdc++."""
-    support = folder / "support"
-    support.mkdir()
-    for path in (*folder.glob("usr/lib/*/lib*.so.*"), *folder.glob("lib/*/lib*.so.*")):
-        if re.match(rf"{SUPPORT_LIBRARIES}\.", path.name):
-            (support / path.name).symlink_to(".." / path.relative_to(folder))
-    return support
+def _gather_links(folder: Path, name: str, libraries: str) -> Path:
+    """A folder of just these libraries. On a search path, the ones beside them would hide the host's."""
+    (folder / name).mkdir()
+    for pattern in ("lib/lib*.so.*", "lib/*-linux-gnu/lib*.so.*", "usr/lib/*-linux-gnu/lib*.so.*"):
+        for path in folder.glob(pattern):
+            if re.match(rf"{libraries}\.", path.name) and not (folder / name / path.name).exists():
+                (folder / name / path.name).symlink_to(".." / path.relative_to(folder))
+    return folder / name
+
+
+def _link_into_search_path(folder: Path) -> None:
+    """Older builds of conda-forge's gcc find these only through their sysroot, which a link for the host leaves out."""
+    for own in folder.glob("lib/gcc/*/*"):
+        for name in ("libgcc_s.so", "libgcc_s.so.1", "libgomp.so"):
+            if (folder / "lib" / name).exists() and not (own / name).exists():
+                (own / name).symlink_to(f"../../../{name}")
 
 
 def _drop_run_path(folder: Path) -> None:

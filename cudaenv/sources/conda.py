@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from cudaenv import components, facts, host
 from cudaenv.errors import UnavailableError
+from cudaenv.lookup import libstdcxx
 from cudaenv.net.mirrors import CHANNEL
 from cudaenv.plan import Artifact, Part
 from cudaenv.sources import home
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 FIRST_MAJOR = 12  # the `cudatoolkit` of earlier releases has no nvcc
 _NVCC = "cuda-nvcc-tools"
 _UNUSED_BY_GCC = re.compile(
-    r"(share/(?!licenses/)|man/|etc/|info/|include/|libexec/.*/(cc1obj|plugin/|install-tools/)|lib/gcc/.*/plugin/)"
+    r"(share/(?!licenses/)|lib/libz(std)?\.so$|man/|etc/|info/|include/|libexec/.*/(cc1obj|plugin/|install-tools/)|lib/gcc/.*/plugin/)"
     r"|.*/sysroot/((usr/)?(s?bin|libexec|share|etc|var|lib(64)?/(locale|gconv|audit))/)"
 )
 
@@ -46,7 +47,8 @@ def plan_toolkit(index: CondaIndex, version: str, wanted: frozenset[str], have: 
         except UnavailableError as error:
             failure = failure or error
             continue
-        return Part("toolkits", release, CHANNEL, _files(solved, names), wanted)
+        borrowed = [file for name, _ in packages if name not in names for file in _borrowed(index, name, nvcc)]
+        return Part("toolkits", release, CHANNEL, (*_files(solved, names), *borrowed), wanted)
     raise failure or UnavailableError(f"it has no CUDA {version}")
 
 
@@ -61,6 +63,15 @@ def _candidates(index: CondaIndex, version: str) -> list[tuple[str, str, str | N
 
 def _exists_for(index: CondaIndex, name: str, cuda: str) -> bool:
     return any(_suited_cuda(record, cuda) for record in index.records(name))
+
+
+def _borrowed(index: CondaIndex, name: str, cuda: str) -> list[Artifact]:
+    """Headers that hold no release's code, from the next release that has them. A mirror may lack this one's."""
+    if name not in facts.load("packages")["conda_borrowable"]:
+        return []
+    same_major = [record for record in index.records(name) if major(str(record.version)) == major(cuda)]
+    later = [record for record in same_major if numbers(str(record.version)) > numbers(cuda)]
+    return [artifact(min(later, key=lambda record: record.version))] if later else []
 
 
 def plan_compiler(index: CondaIndex, gcc: str) -> Part:
@@ -85,7 +96,11 @@ def plan_addon(index: CondaIndex, name: str, version: str | None, cuda: str) -> 
 
     family = facts.load("packages")["addons"][name]
     records = [record for record in index.records(name) if not version or is_prefix(version, str(record.version))]
-    for record in sorted(records, key=lambda record: (record.version, record.build_number), reverse=True):
+    # conda-forge compiles NCCL itself, and a recent build needs a libstdc++ that this machine may lack.
+    newest = _gcc_of_system_libstdcxx() if name in facts.load("packages")["conda_compiled"] else "99"
+    records.sort(key=lambda record: (record.version, record.build_number), reverse=True)
+    records.sort(key=lambda record: not all(_depends_allow(record, n, newest) for n in ("libstdcxx", "libstdcxx-ng")))
+    for record in records:
         suits = _suited_cuda(record, cuda)
         if not suits or not _depends_allow(record, "__glibc", host.glibc() or "99"):
             continue
@@ -96,6 +111,12 @@ def plan_addon(index: CondaIndex, name: str, version: str | None, cuda: str) -> 
         if len(chosen) == 1 + sum(text.split()[0] in family for parent in chosen for text in parent.depends):
             return Part("addons", str(record.version), CHANNEL, tuple(map(artifact, chosen)), addon=name, cuda=suits)
     raise UnavailableError(f"it has no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)}")
+
+
+def _gcc_of_system_libstdcxx() -> str:
+    found = libstdcxx([])
+    known = facts.load("compatibility")["glibcxx"].items()
+    return f"{max([5, *(int(gcc) for gcc, needs in known if found and numbers(needs) <= numbers(found[1]))])}.99"
 
 
 def _suited_cuda(record: "RepoDataRecord", cuda: str) -> str | None:

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from cudaenv import output
 from cudaenv.check import compile_failure
 from cudaenv.environment import Changes
 from cudaenv.layout import nvcc_of
@@ -49,11 +48,11 @@ def repairs(store: Store) -> dict[str, str]:
 
 
 def compile_failure_on_windows(store: Store, toolchain: Toolchain, scratch: Path) -> str | None:
-    """A toolkit is kept without a fitting MSVC, which only an administrator may be able to add."""
     try:
         changes = with_msvc(store, toolchain, Changes({}, []))
     except msvc.MsvcError as error:
-        output.warn(f"no kernel was compiled, because {error}; {error.hint}")
-        return None
+        return f"{error}; {error.hint}"
     nvcc = nvcc_of(paths.safe_path(toolchain.toolkit.home))
-    return compile_failure(nvcc, toolchain.toolkit.version, scratch, {**os.environ, **changes.applied()}, clean=False)
+    return compile_failure(
+        nvcc, toolchain.toolkit.version, scratch, {**os.environ, **changes.applied()}, installing=False
+    )

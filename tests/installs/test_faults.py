@@ -65,7 +65,10 @@ def gcc_works_outside_projects(machine):
 @pytest.mark.parametrize("room", ["40k", "700k"])
 def test_a_full_disk(machine, room):
     machine.root.mkdir()
-    script = f"cudaenv install 12.1; echo $?; cudaenv versions --bare; mount -o remount,size=20m {machine.root}; cudaenv install 12.1"
+    script = (
+        "cudaenv install 12.1; echo $?; cudaenv versions --bare; "
+        f"mount -o remount,size=20m {machine.root}; cudaenv install 12.1"
+    )
     done = in_namespace(machine, f"mount -t tmpfs -o size={room} none {machine.root}", script)
     assert done.lines[0] == "1"
     assert done.lines[-1] == "CUDA 12.1.1 is installed with gcc 11.4.0"
@@ -98,7 +101,10 @@ def test_a_deleted_working_directory(stocked):
 def test_an_unreadable_parent(stocked):
     inner = stocked.pin("11.8", stocked.project / "closed/inner")
     (stocked.project / "closed/plain").mkdir()
-    script = "chmod 0 ..; setpriv --bounding-set=-all --inh-caps=-all sh -c 'ls .. || (gcc | head -1; cudaenv version --bare)'; chmod 755 .."
+    script = (
+        "chmod 0 ..; setpriv --bounding-set=-all --inh-caps=-all sh -c 'ls .. || (gcc | head -1; "
+        "cudaenv version --bare)'; chmod 755 .."
+    )
     assert in_namespace(stocked, "true", script, cwd=inner).lines == ["gcc 11.4.0", "11.8.0"]
     assert in_namespace(stocked, "true", script, cwd=inner.with_name("plain")).lines == ["system-gcc 14.2.0", "system"]
 

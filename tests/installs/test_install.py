@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 from support import replicas
@@ -202,7 +203,10 @@ def test_cudnn(stocked):
     stocked.cudaenv("install", "12.1", "--with", "cudnn")
     stocked.cudaenv("install", cwd=stocked.pin("12.1\ncudnn=8"))
     for text, version in (("12.1", "9.1.0"), ("12.1\ncudnn=8", "8.9.7")):
-        script = "cat $CUDNN_INCLUDE_DIR/cudnn.h $CUDA_HOME/include/cudnn.h | grep MAJOR; ls $CUDNN_LIB_DIR; ls $CUDA_HOME/lib64 | grep cudnn"
+        script = (
+            "cat $CUDNN_INCLUDE_DIR/cudnn.h $CUDA_HOME/include/cudnn.h | grep MAJOR; ls $CUDNN_LIB_DIR; "
+            "ls $CUDA_HOME/lib64 | grep cudnn"
+        )
         shown = stocked.cudaenv("exec", "sh", "-c", script, cwd=stocked.pin(text)).lines
         assert shown == [f"#define CUDNN_MAJOR {version[0]}"] * 2 + ["libcudnn.so", f"libcudnn.so.{version}"] * 2
     files = {"cuda/include/cudnn.h": "", "cuda/lib64/libcudnn.so.8": ""}
@@ -280,3 +284,20 @@ def test_settings_in_a_file(machine):
         "unknown source 'pypi' in CUDAENV_SOURCES"
         in machine.cudaenv("install", "11.8", env={"CUDAENV_SOURCES": "pypi"}, code=1).stderr
     )
+
+
+def test_a_refreshed_catalog_knows_new_releases(machine):
+    mirror, catalog = machine.folder / "new", machine.folder / "catalog"
+    replicas.add_components(mirror, "13.6.0", replicas.toolkit_files("13.6.9"))
+    leaf = {"relative_path": "cudnn/new.tar.xz", "sha256": "0" * 64, "size": "5"}
+    cudnn = {"cudnn": {"version": "9.99.0.1", "linux-x86_64": {"cuda13": leaf}}}
+    write(mirror / "compute/cudnn/redist/redistrib_9.99.0.json", json.dumps(cudnn))
+    with Server(mirror) as server:
+        machine.env |= {"CUDAENV_NVIDIA_MIRROR": server.url}
+        machine.run(sys.executable, replicas.REPOSITORY / "scripts/refresh_catalog.py", catalog)
+        machine.env["CUDAENV_CATALOG"] = str(catalog)
+        plan = machine.cudaenv("install", "13", "--with", "cudnn", "--dry-run", "--json").json
+    assert plan["cuda"] == "13.6.0"
+    assert f"{server.url}/compute/cudnn/redist/cudnn/new.tar.xz" in [file["url"] for file in plan["files"]]
+    packaged = (facts.DATA / "releases.json").read_text().splitlines()
+    assert len(set((catalog / "releases.json").read_text().splitlines()) - set(packaged)) == 2

@@ -8,7 +8,10 @@ from support.machine import write
 
 def test_exec_installs_what_is_missing_and_holds_for_every_child(machine):
     other = machine.pin("11.8", machine.folder / "other")
-    script = f"cd {other}; nvcc | head -1; {machine.shims}/nvcc | head -1; c++ | head -1; $CC | head -1; echo ${{LD_LIBRARY_PATH-unset}}"
+    script = (
+        f"cd {other}; nvcc | head -1; {machine.shims}/nvcc | head -1; c++ | head -1; $CC | head -1; "
+        f"echo ${{LD_LIBRARY_PATH-unset}}"
+    )
     done = machine.cudaenv("exec", "--cuda", "12.1", "sh", "-c", script, env={"CC": "/opt/clang", "CUDA_HOME": "/opt"})
     assert done.lines == ["nvcc 12.1.105", "nvcc 12.1.105", "g++ 11.4.0", "gcc 11.4.0", "unset"]
 

@@ -12,7 +12,10 @@ from cudaenv.explain import explain, rules
 
 FAILURES = Path(__file__).resolve().parents[1] / "fixtures/failures"
 CASES = json.loads((FAILURES / "cases.json").read_text(encoding="utf-8"))
-MISMATCH = "RuntimeError: The detected CUDA version (12.1) mismatches the version that was used to compile\nPyTorch (11.8). Please"
+MISMATCH = (
+    "RuntimeError: The detected CUDA version (12.1) mismatches the version that was used to "
+    "compile\nPyTorch (11.8). Please"
+)
 NOISE = "[1/2] c++ -MMD -Werror=format-security -I/usr/include -c a.cpp -o a.o\nwarning: unused variable 'error'\n"
 
 
@@ -51,7 +54,10 @@ def test_the_same_answer_however_the_log_was_captured(dress):
 
 def test_the_first_real_error_wins_over_warnings_and_later_errors():
     log = "UserWarning: The detected CUDA version (11.7) has a minor version mismatch with the version that was used\n"
-    log += "/usr/local/cuda-11.7/include/crt/host_config.h:132:2: error: #error -- unsupported GNU version! gcc versions later\n"
+    log += (
+        "/usr/local/cuda-11.7/include/crt/host_config.h:132:2: error: #error -- unsupported GNU "
+        "version! gcc versions later\n"
+    )
     found = verdict(log + "/usr/bin/ld: cannot find -lcudart\nninja: build stopped\n")
     assert (found.cause, found.fix) == ("gcc-too-new", "cudaenv install 11.7 --gcc 11 && cudaenv local 11.7")
 
@@ -61,7 +67,10 @@ def test_the_first_real_error_wins_over_warnings_and_later_errors():
     [
         "Getting requirements to build wheel ... error\nModuleNotFoundError: No module named 'torch'",
         f'File "/tmp/pip-build-env-ab_1/overlay/lib/python3.10/site-packages/torch/utils/cpp_extension.py"\n{MISMATCH}',
-        f'File "/home/a/.cache/uv/builds-v0/.tmpX/lib/python3.12/site-packages/torch/utils/cpp_extension.py"\n{MISMATCH}',
+        (
+            'File "/home/a/.cache/uv/builds-v0/.tmpX/lib/python3.12/site-packages/torch/utils/'
+            f'cpp_extension.py"\n{MISMATCH}'
+        ),
     ],
 )
 def test_build_isolation(log):

@@ -95,7 +95,8 @@ def test_a_child_shell_can_undo_what_its_parent_set(stocked):
 def test_bash_keeps_the_users_own_state(stocked):
     script = """set -eu; cd() { builtin cd "$@" && echo mine; }; CUDA_ROOT=private
     eval "$(cudaenv init - bash)"; eval "$(cudaenv init - bash)"
-    cd ../project; : kept; echo "$_"; export CUDA_PATH=chosen; cd ~; declare -p CUDA_ROOT CUDA_PATH; cd /missing 2>&- || echo $?"""
+    cd ../project; : kept; echo "$_"; export CUDA_PATH=chosen
+    cd ~; declare -p CUDA_ROOT CUDA_PATH; cd /missing 2>&- || echo $?"""
     stocked.pin("11.8")
     lines = stocked.run("bash", "-c", script, cwd=stocked.home).lines
     assert lines == ["mine", "kept", "mine", 'declare -- CUDA_ROOT="private"', 'declare -x CUDA_PATH="chosen"', "1"]
@@ -144,3 +145,19 @@ def test_completions(stocked):
     assert stocked.hooked("fish", "complete -C 'cudaenv install --mi'").lines == ["--minimal"]
     zsh = "compadd() { shift; echo $@ }; words=(cudaenv unin); CURRENT=2; _cudaenv_complete"
     assert stocked.hooked("zsh", zsh).lines == ["uninstall"]
+
+
+def test_the_hook_works_out_gpu_targets_once(stocked):
+    replicas.give_gpu(stocked, "NVIDIA GeForce RTX 5090", "12.0")
+    stocked.pin("11.8")
+    device = (
+        "mkdir ~/dev; touch ~/dev/null ~/dev/nvidiactl; mount --bind /dev/null ~/dev/null; mount --rbind ~/dev /dev"
+    )
+    visit = "cd ~; cd ../project; echo ${TORCH_CUDA_ARCH_LIST-unset}"
+    script = (
+        f'{device}; eval "$(cudaenv init - bash)"; {visit}; rm ../bin/nvidia-smi; {visit}; cd ~; '
+        f"echo ${{TORCH_CUDA_ARCH_LIST-unset}}"
+    )
+    done = stocked.run(need("unshare"), "-Urm", "bash", "-ec", script)
+    assert done.lines == ["9.0+PTX", "9.0+PTX", "unset"]
+    assert done.stderr.count("newer than CUDA 11.8 knows") == 1

@@ -63,7 +63,8 @@ def project(machine, monkeypatch):
         (pip("torch==1.13.1 \\\n  --hash=sha256:00 \\\n  --hash=sha256:11"), "11.7"),
         (
             pip(
-                "torch==2.1.0; sys_platform == 'darwin'\ntorch==2.1.0+cu118; sys_platform == 'linux' and python_version < '3.9'"
+                "torch==2.1.0; sys_platform == 'darwin'\ntorch==2.1.0+cu118; "
+                "sys_platform == 'linux' and python_version < '3.9'"
             ),
             "11.8",
         ),

@@ -24,7 +24,10 @@ PROJECTS = {
     "FindCUDAToolkit": (
         "CMakeLists.txt",
         START
-        + "find_package(CUDAToolkit REQUIRED)\nadd_executable(hello host.cpp)\ntarget_link_libraries(hello CUDA::cublas CUDA::cudart)",
+        + (
+            "find_package(CUDAToolkit REQUIRED)\nadd_executable(hello host.cpp)\n"
+            "target_link_libraries(hello CUDA::cublas CUDA::cudart)"
+        ),
         CMAKE.format(""),
     ),
     "FindCUDA": (
@@ -126,7 +129,10 @@ def test_modulefile(real, command):
     shutil.copy(HELLO, real.project)
     module = f'module() {{ eval "$({need(str(command))} bash "$@")"; }}'
     state = "echo ${CUDA_HOME-none} ${TORCH_CUDA_ARCH_LIST-none}; gcc -dumpversion"
-    script = f"{module}; {state}; module load cudaenv/12.1; nvcc hello.cu && ./a.out; {state}; module unload cudaenv; {state}"
+    script = (
+        f"{module}; {state}; module load cudaenv/12.1; nvcc hello.cu && ./a.out; {state}; "
+        f"module unload cudaenv; {state}"
+    )
     lines = real.run("bash", "-ec", script, env={"MODULEPATH": real.folder / "modules"}).lines
     assert (lines[2], lines[-3], lines[-2:]) == (EXPECTED, "11.4.0", lines[:2])
     assert lines[-4].startswith(real.cudaenv("prefix", "12.1").lines[0])

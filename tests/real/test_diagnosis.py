@@ -51,7 +51,8 @@ def test_a_200_mb_log_takes_little_memory(real):
     with (real.project / "log").open("w") as log:
         for number in range(200 * 2**20 // 110):
             log.write(
-                f"[{number}/9] /opt/cuda/bin/nvcc -Werror -I/x/torch/include -c src/k{number}.cu -o build/k{number}.o -std=c++17 -O3\n"
+                f"[{number}/9] /opt/cuda/bin/nvcc -Werror -I/x/torch/include -c src/k{number}.cu -o build/"
+                f"k{number}.o -std=c++17 -O3\n"
             )
         log.write("nvcc fatal   : Unsupported gpu architecture 'compute_30'\n")
     done = real.run(sys.executable, "-c", PEAK_MEMORY, need("sh"), "-c", "cudaenv explain log")

@@ -40,7 +40,10 @@ PyMODINIT_FUNC PyInit_m() {
     return PyModule_Create(&definition);
 }
 """
-CUBLAS = '#include <cublas_v2.h>\n#include <cusolverDn.h>\n#include <stdio.h>\nint main() { int v; cusolverGetProperty(MAJOR_VERSION, &v); cublasGetProperty(MAJOR_VERSION, &v); printf("%d", v); }'
+CUBLAS = (
+    "#include <cublas_v2.h>\n#include <cusolverDn.h>\n#include <stdio.h>\nint main() { int v; "
+    'cusolverGetProperty(MAJOR_VERSION, &v); cublasGetProperty(MAJOR_VERSION, &v); printf("%d", v); }'
+)
 
 
 @pytest.fixture
@@ -94,7 +97,10 @@ def test_a_module_imports_with_the_libstdcxx_that_its_python_loads(pinned, pytho
 
 
 def test_a_program_links_to_a_library_built_by_the_newer_system_gcc(pinned):
-    library = "#include <condition_variable>\nvoid f(std::condition_variable *c, std::unique_lock<std::mutex> *l) { if (c) c->wait(*l); }"
+    library = (
+        "#include <condition_variable>\n"
+        "void f(std::condition_variable *c, std::unique_lock<std::mutex> *l) { if (c) c->wait(*l); }"
+    )
     write(pinned.project / "f.cpp", library)
     write(pinned.project / "a.cpp", library.partition(" { if")[0] + "; int main() { f(0, 0); }")
     pinned.sh("/usr/bin/g++ -shared -fPIC f.cpp -o libf.so; g++ a.cpp -L. -lf -Wl,-rpath,. && ./a.out")

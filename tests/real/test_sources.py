@@ -61,9 +61,15 @@ def test_a_runfile_of_real_nvcc_with_a_compiler_from_debs(empty, real_root):
         }
         assert "installing gcc 9.3.0 from ubuntu" in empty.cudaenv("install", "11.2", "--gcc", "9", env=env).stderr
     assert hello(empty, "11.2") == "nvcc 11.2, runtime 11.2, gcc 9"
-    source = "#include <zlib.h>\n#include <iostream>\nint main() {\n#pragma omp single\nstd::cout << __GLIBC_MINOR__ << !zlibVersion(); }"
+    source = (
+        "#include <zlib.h>\n#include <iostream>\nint main() {\n#pragma omp single\n"
+        "std::cout << __GLIBC_MINOR__ << !zlibVersion(); }"
+    )
     write(empty.project / "a.cpp", source)
-    script = "nvcc -x cu a.cpp -lz -Xcompiler -fopenmp && ./a.out; g++ a.cpp -lz -fopenmp -Wl,--sysroot=/ && ./a.out; g++ -print-prog-name=ld"
+    script = (
+        "nvcc -x cu a.cpp -lz -Xcompiler -fopenmp && ./a.out; "
+        "g++ a.cpp -lz -fopenmp -Wl,--sysroot=/ && ./a.out; g++ -print-prog-name=ld"
+    )
     shown = empty.cudaenv("exec", "--cuda", "11.2", "sh", "-c", script).stdout
     assert shown.startswith(
         f"310{os.confstr('CS_GNU_LIBC_VERSION').partition('.')[2]}0{empty.store}/compilers/gcc-9.3.0/binutils/"
@@ -109,7 +115,10 @@ def test_a_4_gb_runfile_installs_in_little_memory_and_space(tmp_path):
     assert packed.stat().st_size > size
     # Neither the root nor TMPDIR has room for a copy of the payload.
     machine.root.mkdir()
-    install = f"mount -t tmpfs -o size=450m none {machine.root} && cudaenv install --minimal --with cublas --gcc system --from {packed}"
+    install = (
+        f"mount -t tmpfs -o size=450m none {machine.root} && "
+        f"cudaenv install --minimal --with cublas --gcc system --from {packed}"
+    )
     env = {"TMPDIR": machine.root}
     done = machine.run(sys.executable, "-c", PEAK_MEMORY, need("unshare"), "-Urm", "sh", "-c", install, env=env)
     packed.unlink()
@@ -132,9 +141,13 @@ def test_real_cudnn_nccl_and_cupti(own_root):
     own_root.cudaenv("install", "12.1", "--with", "cudnn=8", "--with", "nccl,cupti")
     source = """#include <cudnn.h>\n#include <nccl.h>\n#include <cupti.h>\n#include <cstdio>
     int main() { int n; uint32_t c; ncclGetVersion(&n); cuptiGetVersion(&c);
-        printf("%d %d %d %d", CUDNN_MAJOR, cudnnGetVersion() == CUDNN_VERSION, n == NCCL_VERSION_CODE, c == CUPTI_API_VERSION); }"""
+        printf("%d %d %d %d", CUDNN_MAJOR, cudnnGetVersion() == CUDNN_VERSION,
+               n == NCCL_VERSION_CODE, c == CUPTI_API_VERSION); }"""
     write(own_root.project / "a.cu", source)
-    script = "nvcc a.cu -lcudnn -lnccl -lcupti && ./a.out && test -f $CUDNN_INCLUDE_DIR/cudnn.h -a -f $NCCL_LIB_DIR/libnccl.so"
+    script = (
+        "nvcc a.cu -lcudnn -lnccl -lcupti && ./a.out && "
+        "test -f $CUDNN_INCLUDE_DIR/cudnn.h -a -f $NCCL_LIB_DIR/libnccl.so"
+    )
     assert own_root.cudaenv("exec", "sh", "-c", script, cwd=own_root.pin("12.1")).stdout == "8 1 1 1"
     assert "[cudnn-mismatch]" not in own_root.cudaenv("doctor").stdout
 

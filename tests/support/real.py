@@ -80,7 +80,9 @@ def real_root(tmp_path_factory):
 
 @pytest.fixture
 def real(tmp_path, real_root):
-    """A machine whose own CUDA is a real 13.0, with the distribution's gcc, and the real root's shims not yet on PATH."""
+    """A machine whose own CUDA is a real 13.0, with the distribution's gcc. The shims are not yet on PATH."""
+    for needed in ("g++", "readelf", "/usr/include/zlib.h", "/usr/include/openssl/ssl.h", "/usr/bin/python3-config"):
+        need(needed)
     machine = online_machine(tmp_path, real_root)
     system = next(real_root.glob("*/toolkits/13.0*"))
     machine.env["PATH"] = f"{machine.bin}:{system}/bin:/usr/bin:/bin"

@@ -1,0 +1,1 @@
+"""`python -m benchmarks [calls] [installs]`: each row beside its peer, in one run."""

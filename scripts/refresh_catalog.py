@@ -1,0 +1,82 @@
+"""Add NVIDIA's new releases of CUDA and cuDNN to the catalog.
+
+    python scripts/refresh_catalog.py [FOLDER]
+
+It reads NVIDIA's listings and manifests, from CUDAENV_NVIDIA_MIRROR if that is set, and writes releases.json and
+nvidia.json to FOLDER (cudaenv/data by default), which CUDAENV_CATALOG can name. Rows that are there already stay.
+"""
+
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cudaenv import facts, output
+from cudaenv.errors import CudaenvError
+from cudaenv.files import write_atomically
+from cudaenv.net.downloads import Downloads, hash_file
+from cudaenv.net.mirrors import nvidia_path
+from cudaenv.settings import Settings
+from cudaenv.store.entries import Store
+from cudaenv.versions import numbers
+
+PLATFORMS = ("linux-x86_64", "linux-sbsa", "windows-x86_64")
+
+
+def refresh(downloads: Downloads, folder: Path) -> None:
+    releases, catalog = facts.load("releases"), facts.load("nvidia")
+    rows = {row["version"]: row for row in releases["releases"]}
+    complete = {version for version, row in rows.items() if row["nvcc"] and row["manifest_sha256"]}
+    for label, path in manifests(downloads, catalog["redist"], complete):
+        manifest = json.loads(path.read_bytes())
+        if "cuda_nvcc" in manifest:  # those before 11.4.2 hold no toolkit
+            versions = {name: manifest[f"cuda_{name}"]["version"] for name in ("nvcc", "cudart")}
+            rows[label] = {"version": label, **versions, "redist": True, "manifest_sha256": hash_file(path)}
+    releases["releases"] = sorted(rows.values(), key=lambda row: numbers(row["version"]))
+
+    base = catalog["redist"].replace("/cuda/", "/cudnn/")
+    by_url = {row["url"]: row for row in catalog["cudnn"]}
+    for _, path in manifests(downloads, base, set()):
+        for row in cudnn_rows(base, json.loads(path.read_bytes()).get("cudnn", {})):
+            by_url.setdefault(row["url"], row)
+    catalog["cudnn"] = list(by_url.values())
+    write_catalog(folder / "releases.json", releases)
+    write_catalog(folder / "nvidia.json", catalog)
+
+
+def manifests(downloads: Downloads, base: str, skipped: set[str]) -> Iterator[tuple[str, Path]]:
+    listing = downloads.index("nvidia", nvidia_path(base)).read_text()
+    for label in sorted(set(re.findall(r"redistrib_([\d.]+)\.json", listing)) - skipped, key=numbers):
+        yield label, downloads.index("nvidia", f"{nvidia_path(base)}redistrib_{label}.json")
+
+
+def cudnn_rows(base: str, component: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for platform in PLATFORMS:
+        for variant, leaf in component.get(platform, {}).items():
+            if variant.startswith("cuda"):
+                where = {"version": component["version"], "cuda": variant.removeprefix("cuda"), "platform": platform}
+                yield where | {"url": base + leaf["relative_path"], "sha256": leaf["sha256"], "size": int(leaf["size"])}
+
+
+def write_catalog(path: Path, document: dict[str, Any]) -> None:
+    """One row a line, so that a refresh reads well as a diff."""
+
+    def text(value: Any) -> str:
+        rows = isinstance(value, list)
+        return "[\n" + ",\n".join(f"  {json.dumps(row)}" for row in value) + "\n ]" if rows else json.dumps(value)
+
+    write_atomically(path, "{\n" + ",\n".join(f' "{key}": {text(value)}' for key, value in document.items()) + "\n}\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = Settings.load()
+        settings.cache = Path(scratch)
+        try:
+            refresh(Downloads(Store(settings)), Path(sys.argv[1]) if sys.argv[1:] else facts.DATA)
+        except CudaenvError as error:
+            output.report(error)
+            sys.exit(1)

@@ -1,0 +1,168 @@
+"""Windows, under Wine. This cannot show real MSVC, linking or a GPU."""
+
+import json
+import shutil
+
+import pytest
+from support import replicas
+from support.machine import REPOSITORY, need, write
+from support.server import Server
+from support.wine import MINGW, Rig, Windows, ninja, windows_path
+
+pytestmark = pytest.mark.xdist_group("wine")
+# There are no MSVC headers here, so the kernel does without cuda_runtime.h.
+KERNEL = 'extern "C" __declspec(__global__) void twice(int *value) { *value *= 2; }\n'
+TO_PTX = ("nvcc", "-ptx", "--use-local-env", "-D__CUDA_RUNTIME_H__", "k.cu", "-o", "k.ptx")
+PORTABLE_TESTS = ("test_pin.py", "test_rules.py", "test_archives.py", "test_explain.py")
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    with Rig(tmp_path_factory.mktemp("wine")).running() as running:
+        yield running
+
+
+@pytest.fixture
+def windows(tmp_path, rig):
+    with Server(rig.mirror) as server:
+        yield Windows(tmp_path, rig, server.url)
+
+
+@pytest.fixture
+def installed(windows):
+    assert "cannot compile a kernel yet: there is no cl.exe" in windows.cudaenv("install", "13.0", "--minimal").stderr
+    windows.cudaenv("local", "13.0")
+    write(windows.project / "k.cu", KERNEL)
+    windows.cl = windows_path(windows.add_msvc("14.44.35207"))
+    return windows
+
+
+def errors(windows, **options):
+    findings = windows.cudaenv("doctor", "--json", code=1, **options).json["findings"]
+    return {finding["id"]: finding for finding in findings if finding["severity"] == "error"}
+
+
+def test_ninja_compiles_through_the_shim(installed):
+    write(installed.project / "build.ninja", f"rule ptx\n  command = {' '.join(TO_PTX)}\nbuild k.ptx: ptx k.cu\n")
+    installed.call(ninja(installed.rig), variables={"PATH": f"{installed.variables['PATH']};{installed.cl}"})
+    assert "release 13.0" in (installed.project / "k.ptx").read_text()
+    assert ".entry twice" in (installed.project / "k.ptx").read_text()
+    assert not [path for path in installed.root.rglob("*") if path.is_symlink()]
+    assert "cudaenv install 12.4" in installed.call("nvcc", cwd=installed.pin("12.4"), code=127).stderr
+
+
+def test_a_shim_keeps_arguments_and_codes_and_takes_its_child_along(installed):
+    words = ["", "a b", 'say "x"', "%PATH%", "a&b", "ends\\", "c:\\a b\\", "*", "中文"]
+    assert installed.call("probe", *words).lines == [f"[{word}]" for word in words]
+    script = """import time
+print(subprocess.call(["probe", "exit", "42"]), hex(subprocess.call(["probe", "exit", "0xC0000005"])))
+shim = subprocess.Popen(["probe", "hold", "held"], stdout=subprocess.PIPE)
+shim.stdout.readline()
+shim.kill()
+for _ in range(100):
+    try:
+        os.remove("held")
+        break
+    except PermissionError:
+        time.sleep(0.1)
+"""
+    assert installed.python(script).lines == ["42 0xc0000005"]
+    assert not (installed.project / "held").exists()
+
+
+def test_a_space_in_temp(installed):
+    (installed.folder / "Jane Doe").mkdir()
+    spaced = {"TEMP": windows_path(installed.folder / "Jane Doe")}
+    real_nvcc = windows_path(installed.store / "toolkits/13.0.2/bin/nvcc.exe")
+    bare = installed.call(
+        real_nvcc, *TO_PTX[1:], variables=spaced | {"PATH": f"{installed.variables['PATH']};{installed.cl}"}, code=1
+    )
+    assert bare.stdout + bare.stderr == ""
+    installed.cudaenv("exec", *TO_PTX, variables=spaced)
+    assert (installed.project / "k.ptx").exists()
+    found = errors(installed, variables=spaced | {"COMSPEC": "C:\\missing.exe"})
+    assert "holds a space" in found["temp-unusable"]["message"]
+    assert "cudaenv exec pip install" in found["comspec-broken"]["fix"]
+
+
+def test_cuda_11_0_with_the_wrong_root_and_the_wrong_msvc(windows):
+    conda = windows.folder / "envs/softsplat"
+    write(conda / "conda-meta/cudatoolkit-11.0.221-h74a9793_0.json", "{}")
+    write(conda / "Lib/site-packages/torch/version.py", "__version__ = '1.7.1'\ndebug = False\ncuda = '11.0'\n")
+    windows.variables |= {"CONDA_PREFIX": windows_path(conda), "CUDA_PATH": windows_path(conda)}
+    windows.add_msvc("14.32.31326")
+    found = errors(windows)
+    assert "CUDA_PATH" in found["nvcc-missing"]["message"] or "only a runtime" in found["nvcc-missing"]["message"]
+    assert "accepts MSVC up to 14.29" in found["msvc-unsupported"]["message"]
+    assert "VC.Tools.142" in found["msvc-unsupported"]["fix"]
+
+    home = windows.folder / "Program Files/NVIDIA GPU Computing Toolkit/CUDA/v11.0"
+    write(home / "include/cuda_runtime.h", "")
+    write(home / "include/crt/host_config.h", "#if _MSC_VER < 1700 || _MSC_VER >= 1930\n")
+    source = write(
+        windows.folder / "nvcc.c",
+        'int puts(const char *); int main(void) { puts("release 11.0, V11.0.221"); return 0; }',
+    )
+    (home / "bin").mkdir()
+    windows.run(need(MINGW), source, "-o", home / "bin/nvcc.exe")
+    assert windows.cudaenv("link", "--scan", "--json").json["linked"][0]["cuda"] == "11.0.3"
+    assert "msvc=14.32+unsupported" in windows.cudaenv("exec", "cl", code=1).stderr
+    show = ("exec", "cmd", "/c", "cl && set DISTUTILS_USE_SDK && set CUDA_PATH && set NVCC")
+    forced = windows.cudaenv(*show, cwd=windows.pin("torch\nmsvc=14.32+unsupported")).lines
+    assert (forced[0], "-allow-unsupported-compiler" in forced[-1]) == ("cl 14.32", True)
+    windows.add_msvc("14.29.30133")
+    chosen = windows.cudaenv(*show, cwd=windows.pin("torch"), code=1).lines
+    assert chosen[:3] == ["cl 14.29", "DISTUTILS_USE_SDK=1", f"CUDA_PATH={windows_path(home)}"]
+    assert 'set "DISTUTILS_USE_SDK=1"' in windows.cudaenv("env", "--shell", "cmd").lines
+
+
+@pytest.mark.parametrize("command", [["uninstall", "13.0"], ["install", "13.0", "--force", "--minimal"]])
+def test_a_toolkit_in_use_is_whole_or_gone(installed, command):
+    held = windows_path(installed.store / "toolkits/13.0.2/include/cuda.h")
+    script = f"""holder = subprocess.Popen(["probe", "hold", {held!r}], stdout=subprocess.PIPE)
+holder.stdout.readline()
+print(subprocess.call([sys.executable, "-m", "cudaenv", *{command}], stdout=subprocess.DEVNULL))
+holder.kill()
+"""
+    done = installed.python(script)
+    assert done.lines == ["0"] or "is in use" in done.stderr
+    gone = command[0] == "uninstall" and done.lines == ["0"]
+    assert installed.cudaenv("versions", "--bare").lines == ([] if gone else ["13.0.2"])
+    assert gone or all(
+        (installed.store / "toolkits/13.0.2" / name).exists() for name in installed.rig.files if "include/" in name
+    )
+
+
+def test_a_local_installer_is_unpacked_and_never_run(windows):
+    """7-Zip's Windows build cannot be had here, so a stand-in hands over what the real one unpacked on Linux."""
+    files = {f"cuda_nvcc/nvcc/{name}": windows.rig.files[name] for name in ("bin/nvcc.exe", "include/cuda_runtime.h")}
+    replicas.write_tree(windows.folder / "packed", files | {"Display.Driver/nvcuda.dll": "", "EULA.txt": "licence"})
+    windows.run(need("7z"), "a", "-mx=1", "../payload.7z", ".", cwd=windows.folder / "packed")
+    stub = windows.rig.programs["probe"].read_bytes()
+    installer = write(windows.folder / "cuda_win10.exe", stub + (windows.folder / "payload.7z").read_bytes())
+    assert "7-Zip" in windows.cudaenv("install", "--from", windows_path(installer), code=1).stderr
+    windows.run("7z", "x", "-ounpacked", "-x!Display.*", installer, cwd=windows.folder)
+    copy = (
+        f"import shutil, sys; shutil.copytree({windows_path(windows.folder / 'unpacked')!r}, "
+        "sys.argv[1][2:], dirs_exist_ok=True)"
+    )
+    write(windows.bin / "copy.py", copy)
+    write(windows.bin / "7z.bat", f'@"{windows_path(windows.rig.python)}" "%~dp0copy.py" %4\r\n')
+    path = {"PATH": f"{windows_path(windows.bin)};{windows.variables['PATH']}", "PYTHONSAFEPATH": "1"}
+    assert "experimental" in windows.cudaenv("install", "--from", windows_path(installer), variables=path).stderr
+    toolkit = next(windows.store.glob("toolkits/13.0.*"))
+    assert sorted(path.name for path in toolkit.iterdir() if path.is_dir() or path.name == "LICENSE") == [
+        "LICENSE",
+        "bin",
+        "include",
+    ]
+    assert json.loads((toolkit / "cudaenv-manifest.json").read_text())["nvcc"] == "13.0.88"
+
+
+def test_the_portable_unit_tests_pass_on_windows(windows):
+    tests = shutil.copytree(
+        REPOSITORY / "tests", windows.folder / "tests", ignore=shutil.ignore_patterns("format-1", "__pycache__")
+    )
+    paths = [windows_path(tests / "quick" / name) for name in PORTABLE_TESTS]
+    done = windows.call(windows_path(windows.rig.python), "-m", "pytest", "-q", "-p", "no:cacheprovider", *paths)
+    assert " passed" in done.lines[-1]
