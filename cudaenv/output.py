@@ -15,12 +15,12 @@ def redact(text: str) -> str:
 
 def note(text: str) -> None:
     line = redact(text)
-    if "tqdm" in sys.modules:
+    if "tqdm.std" in sys.modules and sys.stderr.isatty():
         from tqdm import tqdm
 
         tqdm.write(line, file=sys.stderr)  # above any progress bar
     else:
-        print(line, file=sys.stderr, flush=True)
+        print(f"{line}\n", end="", file=sys.stderr, flush=True)  # in one write, as threads share the stream
 
 
 def warn(text: str) -> None:

@@ -4,11 +4,10 @@ import hashlib
 import os
 import shutil
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
-
-from tqdm import tqdm
 
 from cudaenv import output
 from cudaenv.errors import CudaenvError, NotFoundError, UnavailableError
@@ -18,6 +17,7 @@ from cudaenv.store.entries import Store
 from cudaenv.store.locks import locked
 
 _INDEX_LIFETIME = 6 * 3600
+_BAR_LOCK = threading.RLock()
 _WORTH_A_LINE = 5 * 10**6
 
 
@@ -98,7 +98,8 @@ class Downloads:
         try:
             self._transfer(addresses, part, meter, index=False)
         finally:
-            meter.bar.close()
+            if meter.bar is not None:
+                meter.bar.close()
         return meter.hasher.hexdigest()
 
     def _transfer(self, addresses: list[str], part: Path, meter: "_Meter | None", *, index: bool) -> None:
@@ -129,18 +130,17 @@ class _Meter:
     def __init__(self, artifact: Artifact, part: Path) -> None:
         self.artifact, self.part, self.position, self.announced = artifact, part, 0, False
         self.hasher = hashlib.new(_algorithm(artifact), usedforsecurity=False)
-        self.bar = tqdm(
-            desc=artifact.package, unit="B", unit_scale=True, leave=False, delay=0.3, disable=not sys.stderr.isatty()
-        )
+        self.bar = _progress_bar(artifact.package) if sys.stderr.isatty() else None
 
     def start(self, offset: int, total: int | None) -> None:
         if total and not self.artifact.size:
             check_space(self.part.parent, total - offset)
         if offset != self.position:
             self.hasher = _hasher(self.part, _algorithm(self.artifact), offset)
-        self.position = self.bar.n = offset
-        self.bar.total = total
-        if not self.announced and not sys.stderr.isatty() and (total or _WORTH_A_LINE) >= _WORTH_A_LINE:
+        self.position = offset
+        if self.bar is not None:
+            self.bar.n, self.bar.total = offset, total
+        elif not self.announced and (total or _WORTH_A_LINE) >= _WORTH_A_LINE:
             size = f" ({output.human_size(total)})" if total else ""
             output.note(f"{'resuming' if offset else 'downloading'} {self.artifact.filename}{size}")
         self.announced = True
@@ -148,9 +148,17 @@ class _Meter:
     def update(self, chunk: bytes) -> None:
         self.hasher.update(chunk)
         self.position += len(chunk)
-        self.bar.update(len(chunk))
+        if self.bar is not None:
+            self.bar.update(len(chunk))
         if self.artifact.size and self.position > self.artifact.size * 2 + 2**20:
             raise CudaenvError(f"the server sends far more than the size of {self.artifact.filename}", "set a mirror")
+
+
+def _progress_bar(title: str) -> Any:
+    from tqdm import tqdm
+
+    tqdm.set_lock(_BAR_LOCK)  # its own would be one between processes, which needs /dev/shm
+    return tqdm(desc=title, unit="B", unit_scale=True, leave=False, delay=0.3)
 
 
 def check_space(folder: Path, needed: int) -> None:

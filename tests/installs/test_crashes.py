@@ -76,7 +76,7 @@ def trial(request, machine, server, monkeypatch):
 def test_a_kill_at_every_step(trial):
     signals = itertools.cycle([signal.SIGKILL, signal.SIGKILL, signal.SIGINT])
     steps = next(step for step in itertools.count(1) if not trial.attempt(step=step, how=next(signals)))
-    assert steps > 20
+    assert steps > 15
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -203,6 +203,7 @@ def test_a_planted_pin_selects_nothing(stocked, server, mode):
     assert "CUDA 12.1.0 is not installed" in stocked.run("nvcc", cwd=planted, code=127).stderr
 
 
+@pytest.mark.filterwarnings("ignore:flock not supported")
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
 def test_a_file_system_without_flock(machine, monkeypatch, number):
     def refuse(*_):
