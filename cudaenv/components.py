@@ -73,6 +73,15 @@ def packages(source: str, names: frozenset[str], have: frozenset[str] = frozense
     return [Package(*item) for item in found.items()]
 
 
+def nvcc_does_without(source: str, package: str) -> bool:
+    holders = {
+        name
+        for name, row in _table().items()
+        if any(re.fullmatch(item.removesuffix("?").format(subdir=".+"), package) for item in row.get(source, []))
+    }
+    return bool(holders) and "compiler" not in holders
+
+
 def file_filter(names: frozenset[str]) -> Callable[[str], bool]:
     """Whether to keep a path of the finished toolkit. Patterns with no slash are for programs and libraries."""
     data = facts.load("packages")

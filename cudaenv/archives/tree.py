@@ -21,7 +21,7 @@ _ALWAYS_ALLOWED = 256 * CHUNK
 class Tree:
     """Several threads may unpack into one tree. The first file to claim a place keeps it.
 
-    Links are made last, by `finish`, so no member is ever written through one.
+    Links are made last, by `finish`, and no member is ever written through one.
     """
 
     def __init__(self, root: Path) -> None:
@@ -52,11 +52,10 @@ class Tree:
                 self._links.setdefault(destination, target)
 
     def finish(self) -> None:
-        """Make the links that lead somewhere. A link to a link waits for its turn."""
-        waiting, self._links = self._links, {}
-        while ready := [name for name, target in waiting.items() if os.path.exists(self.root / target)]:
+        """Make the links that lead somewhere by now. A link to a link waits for its turn."""
+        while ready := [name for name, target in self._links.items() if os.path.exists(self.root / target)]:
             for name in ready:
-                self._link(name, waiting.pop(name))
+                self._link(name, self._links.pop(name))
 
     def _link(self, name: str, target: str) -> None:
         path = self._prepared(name)

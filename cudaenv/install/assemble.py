@@ -14,31 +14,46 @@ from cudaenv.sources import conda, debian, home, nvidia
 _DEB_SOURCES = ("debian", "ubuntu")
 
 
-def assemble(downloads: Downloads, part: Part, folder: Path) -> None:
-    _check_space(downloads, part, folder)
-    tree = Tree(folder)
-    if host.WINDOWS and any(file.package == nvidia.INSTALLER for file in part.files):
-        from cudaenv.windows.installer import seven_zip
+class Assembly:
+    """A part in two halves that run side by side, so that nvcc can be tried while the large libraries still arrive."""
 
-        seven_zip()  # its absence should be known before the download
+    def __init__(self, downloads: Downloads, part: Part, folder: Path) -> None:
+        _check_space(downloads, part, folder)
+        self._downloads, self._part, self._folder = downloads, part, folder
+        self._core, self._libraries = Tree(folder), Tree(folder)
 
+    def unpack_core(self) -> None:
+        _unpack(self._downloads, self._part, [f for f in self._part.files if not self._can_wait(f)], self._core)
+        self._core.finish()
+        if self._part.kind == "toolkits" and self._part.source in ("conda-forge", "debian"):
+            home.write_profile(self._folder)
+
+    def unpack_libraries(self) -> None:
+        _unpack(self._downloads, self._part, list(filter(self._can_wait, self._part.files)), self._libraries)
+
+    def finish(self) -> None:
+        self._libraries.finish()
+        self._core.finish()  # again, for its links to those libraries
+        if self._part.kind != "compilers":
+            home.link_libraries(self._folder)
+
+    def _can_wait(self, file: Artifact) -> bool:
+        return self._part.kind == "toolkits" and components.nvcc_does_without(file.source, file.package)
+
+
+def _unpack(downloads: Downloads, part: Part, files: list[Artifact], tree: Tree) -> None:
     def fetch_and_unpack(file: Artifact) -> None:
-        path, place = downloads.fetch(file), _placer(part, file)
         if host.WINDOWS and file.package == nvidia.INSTALLER:
-            from cudaenv.windows.installer import unpack_installer
+            from cudaenv.windows.installer import seven_zip, unpack_installer
 
-            unpack_installer(path, tree, components.file_filter(part.components))
+            seven_zip()  # its absence should be known before the download
+            unpack_installer(downloads.fetch(file), tree, components.file_filter(part.components))
         else:
-            tree.unpack(path, place, rooted=file.source in _DEB_SOURCES)
+            tree.unpack(downloads.fetch(file), _placer(part, file), rooted=file.source in _DEB_SOURCES)
 
     # The largest file takes longest, so it starts first.
-    files = sorted(part.files, key=lambda file: -(file.size or 0))
-    tasks.run_all([partial(fetch_and_unpack, file) for file in files], workers=max(4, min(8, os.cpu_count() or 1)))
-    tree.finish()
-    if part.kind != "compilers":
-        home.link_libraries(folder)
-    if part.kind == "toolkits" and part.source in ("conda-forge", "debian"):
-        home.write_profile(folder)
+    jobs = [partial(fetch_and_unpack, file) for file in sorted(files, key=lambda file: -(file.size or 0))]
+    tasks.run_all(jobs, workers=max(3, min(8, os.cpu_count() or 1)))
 
 
 def _check_space(downloads: Downloads, part: Part, folder: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from cudaenv import gcc_rules, output
 from cudaenv.errors import CudaenvError, UnavailableError
-from cudaenv.install.assemble import assemble
+from cudaenv.install.assemble import Assembly
 from cudaenv.install.relocate_gcc import relocate
 from cudaenv.install.suppliers import Supplier, first_that_works
 from cudaenv.layout import gcc_version
@@ -62,7 +62,9 @@ def install_part(downloads: Downloads, part: Part) -> Entry:
             return entry
         output.note(f"installing {part.title} from {part.source}")
         with staging(store, part.name) as folder:
-            assemble(downloads, part, folder)
+            assembly = Assembly(downloads, part, folder)
+            assembly.unpack_core()
+            assembly.finish()
             manifest = part.to_json() | (relocate(part, folder) if part.kind == "compilers" else {})
             _check(part, folder, manifest)
             with changing(store):

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cudaenv import facts, output, system, tasks
 from cudaenv.errors import CudaenvError, UnavailableError
 from cudaenv.install import recorded
-from cudaenv.install.assemble import assemble
+from cudaenv.install.assemble import Assembly
 from cudaenv.install.companions import ensure_addon, ensure_compiler, is_whole
 from cudaenv.install.suppliers import FixedParts, Offer, Supplier, first_that_works
 from cudaenv.install.wish import Wish, check_gcc, check_version, installed_components, warn_of_bad_pair
@@ -140,23 +140,15 @@ class _Installer:
             f"installing {part.title.strip()} from {part.source if part.source != 'file' else part.files[0].path}"
         )
 
-        unpack = partial(assemble, self.downloads, part, tree)
-        companions: _Companions | None = None
-        if part.version and not facts.is_beyond_catalog(part.version):
-            check_gcc(part.version, self.wish.request.gcc)
-            jobs: list[Callable[[], _Companions | None]] = [unpack, partial(self._companions, part.name, part.version)]
-            companions = tasks.run_all(jobs)[1]
-        else:
-            unpack()  # only the toolkit itself can say which gcc it takes
-        manifest |= self._identify(part, tree)
-        name = manifest["version"]
-        companions = companions or self._companions(name, name, manifest["gcc_max"])
-
-        staged = Entry("toolkits", name, tree, manifest)
-        if companions.failure is None or companions.compiler:
-            self._check(Toolchain(staged, companions.compiler), folder)
-        elif old and is_whole(old):
+        assembly = Assembly(self.downloads, part, tree)
+        jobs: list[Callable[[], Any]] = [partial(self._prove, part, assembly, tree), assembly.unpack_libraries]
+        (identity, companions), _ = tasks.run_all(jobs)
+        if companions.failure and not companions.compiler and old and is_whole(old):
             raise _final(companions.failure)
+        assembly.finish()
+        manifest |= identity
+        name = manifest["version"]
+        staged = Entry("toolkits", name, tree, manifest)
         with changing(self.store):
             self._pair(staged, companions)
             entry = publish(self.store, "toolkits", name, tree, manifest)
@@ -166,7 +158,25 @@ class _Installer:
             raise _final(companions.failure, f"CUDA {name} is kept, and will not be downloaded again")
         return entry
 
-    def _identify(self, part: Part, tree: Path) -> dict[str, object]:
+    def _prove(self, part: Part, assembly: Assembly, tree: Path) -> tuple[dict[str, Any], _Companions]:
+        """Unpack nvcc, install what goes with it, and compile a kernel."""
+        companions: _Companions | None = None
+        if part.version and not facts.is_beyond_catalog(part.version):
+            check_gcc(part.version, self.wish.request.gcc)
+            fetch = partial(self._companions, part.name, part.version)
+            jobs: list[Callable[[], _Companions | None]] = [assembly.unpack_core, fetch]
+            companions = tasks.run_all(jobs)[1]
+        else:
+            assembly.unpack_core()  # only the toolkit itself can say which gcc it takes
+        identity = self._identify(part, tree)
+        name = identity["version"]
+        companions = companions or self._companions(name, name, identity["gcc_max"])
+        if companions.failure is None or companions.compiler:
+            staged = Entry("toolkits", name, tree, part.to_json() | identity)
+            self._check(Toolchain(staged, companions.compiler), tree.parent)
+        return identity, companions
+
+    def _identify(self, part: Part, tree: Path) -> dict[str, Any]:
         """What was really unpacked. A toolkit under the wrong name would be a silently wrong compiler."""
         origin = part.files[0].filename if len(part.files) == 1 else part.source
         if not nvcc_of(tree).is_file():

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,7 +24,9 @@ from cudaenv.net.mirrors import is_authentic
 from cudaenv.settings import Settings
 
 CHUNK = 1 << 20
+_LARGE_PIECE = CHUNK // 4
 _LONGEST_PAUSE = 120
+_per_thread = threading.local()
 
 
 class Watcher(Protocol):
@@ -112,10 +115,12 @@ def _open_http(settings: Settings, url: str, part: Path, index: bool) -> Iterato
     if authorities and not os.path.exists(authorities):
         raise CudaenvError(f"there is no certificate file {authorities}", "correct REQUESTS_CA_BUNDLE or SSL_CERT_FILE")
     try:
-        with requests.get(url, headers=headers, stream=True, timeout=settings.timeout, verify=authorities or True) as r:
-            if index and is_authentic(url) and not is_authentic(r.url):
+        with _session().get(
+            url, headers=headers, stream=True, timeout=settings.timeout, verify=authorities or True
+        ) as response:
+            if index and is_authentic(url) and not is_authentic(response.url):
                 raise UnavailableError(f"{url} redirects to plain HTTP, from which an index cannot be trusted")
-            yield _reply(r, url, part)
+            yield _reply(response, url, part)
     except requests.exceptions.SSLError as error:
         if "CERTIFICATE_VERIFY_FAILED" not in str(error):
             raise _TransientError("the TLS connection failed", unreachable=True) from None
@@ -135,6 +140,12 @@ def _open_http(settings: Settings, url: str, part: Path, index: bool) -> Iterato
         raise _TransientError("the connection broke") from None
     except requests.RequestException as error:
         raise UnavailableError(f"cannot fetch {url}: {type(error).__name__}") from None
+
+
+def _session() -> requests.Session:
+    """Each thread keeps its connections: a TLS handshake costs more than a small package does."""
+    session: requests.Session = vars(_per_thread).setdefault("session", requests.Session())
+    return session
 
 
 def _reply(response: requests.Response, url: str, part: Path) -> _Reply:
@@ -157,6 +168,10 @@ def _reply(response: requests.Response, url: str, part: Path) -> _Reply:
     decode = "Content-Encoding" in response.headers and not url.endswith((".gz", ".tgz"))
 
     def read(size: int) -> bytes:
+        # Waiting for a large piece halves the processor time, but a broken connection loses that piece.
+        # So a connection is trusted with large ones only once it has brought far more.
+        if response.raw.tell() > 16 * _LARGE_PIECE:
+            return bytes(response.raw.read(min(size, _LARGE_PIECE), decode_content=decode))
         return bytes(response.raw.read1(size, decode_content=decode))
 
     if status == 206 and span:
