@@ -44,7 +44,9 @@ def run(scratch: Path) -> None:
     )
     print(f"| `install 12.1 --minimal`, with gcc and indexes | {output.human_size(minimal + indexes)} | | | 200 MB |")
 
-    specs = ["=".join(name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)) for name in plan("12.1")[1]]
+    # NVTX's headers may come from another release, which micromamba's solver would refuse. It is spared that file.
+    packages = [name for name in plan("12.1")[1] if not name.startswith("cuda-nvtx-dev")]
+    specs = ["=".join(name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)) for name in packages]
     debs = [name.partition("_")[0] for name in plan("11.8")[1] if name.endswith(".deb")]
     peer = None
     if micromamba := shutil.which("micromamba"):

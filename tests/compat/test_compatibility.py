@@ -13,6 +13,13 @@ RELEASES = ["11.2", "11.8", "12.1", "12.2", "12.4", "12.6", "12.8", "12.9", "13.
 PIP = "pip install --no-build-isolation --no-deps --no-cache-dir --no-binary :all: -t site"
 SAMPLER = "spatial-correlation-sampler==0.5.0"
 SAMPLER_PROBE = "import torch, spatial_correlation_sampler_backend as b; print(b.__file__)"
+MODULE = """\
+#include <Python.h>
+#include <sstream>
+#include <vector>
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "m"};
+PyMODINIT_FUNC PyInit_m() { std::vector<std::stringstream> streams(2); return PyModule_Create(&definition); }
+"""
 
 
 @pytest.fixture
@@ -100,15 +107,7 @@ def test_other_distributions_as_a_plain_user(empty, suite, packages):
     )
     home = empty.folder / "user"
     write(home / "hello.cu", HELLO.read_text())
-    write(
-        home / "m.cpp",
-        (
-            "#include <Python.h>\n#include <sstream>\n#include <vector>\n"(
-                'static PyModuleDef d = {PyModuleDef_HEAD_INIT, "m"};\n'
-                "PyMODINIT_FUNC PyInit_m() { std::vector<std::stringstream> v(2); return PyModule_Create(&d); }"
-            )
-        ),
-    )
+    write(home / "m.cpp", MODULE)
     write(home / "setup.py", "from setuptools import *\nsetup(name='m', ext_modules=[Extension('m', ['m.cpp'])])")
     write(home / "omp.c", "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }")
     for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
