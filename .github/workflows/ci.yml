@@ -7,8 +7,8 @@ jobs:
     container: {image: "debian:12", options: --privileged} # some tests mount file systems in namespaces
     timeout-minutes: 45
     steps:
+      - run: apt-get update -qq && apt-get install -y -qq git ca-certificates python3-venv # for a real clone
       - uses: actions/checkout@v4
-      - run: git init -q . 2>/dev/null || (apt-get update -qq && apt-get install -y -qq git ca-certificates && git init -q .)
       - run: bash .ci/run
 
   windows:

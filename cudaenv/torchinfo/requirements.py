@@ -67,8 +67,9 @@ def applies_here(marker: str) -> bool:
 def read_environment(path: Path, notes: Notes, seen: set[Path]) -> None:
     import yaml
 
+    text = read_text(path).replace("\t", "  ").replace("\N{NO-BREAK SPACE}", " ")  # as editors and web pages leave it
     try:
-        document: Any = yaml.load(read_text(path).replace("\t", "  "), Loader=yaml.BaseLoader)
+        document: Any = yaml.load(text, Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         where = getattr(error, "problem_mark", None)
         raise CudaenvError(f"{path.name}{f':{where.line + 1}' if where else ''} is not valid YAML") from None

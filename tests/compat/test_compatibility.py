@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 from support.machine import HELLO, NETWORK, REPOSITORY, need, write
@@ -17,9 +19,15 @@ MODULE = """\
 #include <Python.h>
 #include <sstream>
 #include <vector>
+std::vector<std::stringstream> streams(2);
+#if PY_MAJOR_VERSION < 3
+PyMODINIT_FUNC initm() { Py_InitModule("m", nullptr); }
+#else
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "m"};
-PyMODINIT_FUNC PyInit_m() { std::vector<std::stringstream> streams(2); return PyModule_Create(&definition); }
+PyMODINIT_FUNC PyInit_m() { return PyModule_Create(&definition); }
+#endif
 """
+SETUP = "from setuptools import *\nsetup(name='m', ext_modules=[Extension('m', ['m.cpp'])])"
 
 
 @pytest.fixture
@@ -74,6 +82,25 @@ def test_our_extension_with_the_newest_torch(empty):
     assert shown.lines[-1] == f"(130{cuda['cuda'].removeprefix('13.')}0, 11)"
 
 
+def test_every_python_of_pyenv(empty):
+    root = subprocess.check_output([need("pyenv"), "root"], text=True).strip()
+    pythons = sorted(Path(root).glob("versions/*/bin/python"))
+    assert pythons
+    empty.cudaenv("install", "12.1", "--minimal")
+    empty.use_shims().pin("12.1")
+    spare = next(python_environment(empty, "setuptools", "setuptools").glob("lib/*/site-packages"))
+    for python in pythons:
+        folder = write(empty.project / python.parts[-3] / "m.cpp", MODULE).parent
+        write(folder / "setup.py", SETUP)
+        env = {"PYTHONDONTWRITEBYTECODE": "1"}
+        if empty.run(python, "-c", "import setuptools", env=env, code=None).returncode:
+            env["PYTHONPATH"] = spare
+        empty.run(python, "setup.py", "build_ext", "--inplace", cwd=folder, env=env)
+        module = empty.run(python, "-c", "import m; print(m.__file__)", cwd=folder, env=env).lines[0]
+        assert "gcc 11.4" in empty.run("readelf", "-p", ".comment", module, cwd=folder).stdout
+        print(folder.name)
+
+
 @pytest.mark.parametrize(("release", "source"), [*((release, None) for release in RELEASES), ("12.4", "debian")])
 def test_a_kernel_with_every_release(empty, release, source):
     empty.cudaenv("install", release, "--minimal", *(["--source", source] if source else []))
@@ -108,7 +135,7 @@ def test_other_distributions_as_a_plain_user(empty, suite, packages):
     home = empty.folder / "user"
     write(home / "hello.cu", HELLO.read_text())
     write(home / "m.cpp", MODULE)
-    write(home / "setup.py", "from setuptools import *\nsetup(name='m', ext_modules=[Extension('m', ['m.cpp'])])")
+    write(home / "setup.py", SETUP)
     write(home / "omp.c", "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }")
     for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
         if name in empty.env:

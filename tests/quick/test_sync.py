@@ -81,6 +81,7 @@ def project(machine, monkeypatch):
         (conda("pytorch=1.12.1", "cudatoolkit=11.6") | pip("torch>=1.7"), "11.6"),
         (conda("pytorch::pytorch 2.1.*", "pytorch-cuda=11.8", "nvidia::cuda-version=12.4"), "11.8"),
         (conda("pytorch=0.4.1", "cuda90"), "9.0"),
+        ({"environment.yml": "name:\xa0x\ndependencies:\n\xa0\xa0- pytorch=0.4.1\n\xa0\xa0- cuda92\n"}, "9.2"),
         (conda("pytorch=0.4.1=py36_cuda9.0.176_cudnn7.1.2_1"), "9.0"),
         (conda("pytorch=2.3.1=cuda118_py311h0047a46_300"), "11.8"),
         (conda("nvidia/label/cuda-11.7.1::cuda-toolkit", "pytorch"), "11.7"),

@@ -40,6 +40,14 @@ PyMODINIT_FUNC PyInit_m() {
     return PyModule_Create(&definition);
 }
 """
+# uv's Pythons come from no package registry. This is how they differ to a compiler.
+UV_SETTINGS = {
+    "CC": "cc -pthread",
+    "CXX": "c++ -pthread",
+    "CFLAGS": "-fno-strict-overflow -Wsign-compare -Wunreachable-code -DNDEBUG -g -O3 -Wall -fPIC",
+    "LDSHARED": "cc -pthread -shared -Wl,--exclude-libs,ALL -LModules/_hacl",
+    "LDCXXSHARED": "c++ -pthread -shared -Wl,--exclude-libs,ALL -LModules/_hacl",
+}
 CUBLAS = (
     "#include <cublas_v2.h>\n#include <cusolverDn.h>\n#include <stdio.h>\nint main() { int v; "
     'cusolverGetProperty(MAJOR_VERSION, &v); cublasGetProperty(MAJOR_VERSION, &v); printf("%d", v); }'
@@ -80,15 +88,18 @@ def test_queries_and_headers_are_not_turned_into_links(pinned):
     assert (pinned.project / "a.gch").exists()
 
 
-@pytest.mark.parametrize("python", ["Debian's", "conda's, with the libstdc++ of gcc 9"])
+@pytest.mark.parametrize("python", ["Debian's", "Debian's, with uv's settings", "conda's, with gcc 9's libstdc++"])
 def test_a_module_imports_with_the_libstdcxx_that_its_python_loads(pinned, python):
     program = need(SYSTEM_PYTHON)
-    if python != "Debian's":
+    if python.startswith("conda"):
         program = conda_environment(pinned, "old-conda", "python=3.8", "setuptools", "libstdcxx-ng=9") / "bin/python"
     write(pinned.project / "m.cpp", MODERN_MODULE)
     extension = "Extension('m', ['m.cpp'], extra_compile_args=['-std=c++17'])"
-    write(pinned.project / "setup.py", f"from setuptools import *\nsetup(name='m', ext_modules=[{extension}])")
-    pinned.run(program, "setup.py", "build_ext", "--inplace")
+    settings = f"import sysconfig\nsysconfig.get_config_vars().update({UV_SETTINGS})\n" * ("uv" in python)
+    script = f"{settings}from setuptools import *\nsetup(name='m', ext_modules=[{extension}])"
+    write(pinned.project / "setup.py", script)
+    log = pinned.run(program, "setup.py", "build_ext", "--inplace").stdout
+    assert ("--exclude-libs" in log) == ("uv" in python)
     assert pinned.run(program, "-c", "import m").lines == ["bc1.5"]
     module = next(pinned.project.glob("m.*.so"))
     assert "GCC: (conda-forge gcc 11" in pinned.run("readelf", "-p", ".comment", module).stdout
