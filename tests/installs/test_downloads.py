@@ -54,6 +54,15 @@ def test_a_download_resumes_as_often_as_it_gets_further(network):
     assert len(network.server.requests) == 9
 
 
+def test_a_long_connection_that_closes_loses_nothing(network):
+    data = DATA * 100
+    file = FILE._replace(sha256=replicas.sha256(data), size=len(data))
+    write(network.server.folder / file.path, data)
+    network.server.faults["xz"] = [drop_after(7_000_001)]
+    assert network.fetch(file).read_bytes() == data
+    assert network.server.asked_for("xz")[-1]["Range"] == "bytes=7000001-"
+
+
 def test_a_server_that_ignores_ranges(network):
     network.server.ranges, network.server.faults["xz"] = False, [drop_after(10_000)]
     assert network.fetch().read_bytes() == DATA

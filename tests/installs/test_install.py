@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 
 import pytest
 from support import replicas
@@ -80,6 +81,23 @@ def test_a_toolkit_that_cannot_compile_or_is_another_release_is_not_published(ma
     assert "cannot compile a kernel with gcc 11.4.0:\nerror: no" in machine.cudaenv("install", "12.4", code=1).stderr
     assert "holds nvcc 12.4.131, not CUDA 12.6" in machine.cudaenv("install", "12.6", code=1).stderr
     assert (machine.cudaenv("versions", "--bare").stdout, os.listdir(machine.store / "staging")) == ("", [])
+
+
+def test_nvcc_is_tried_while_libraries_arrive_and_published_only_with_them(machine, server):
+    checked = []
+
+    def fail_after_the_check(handler, _):
+        for _ in range(600):
+            checked.extend(machine.store.glob("staging/*/check"))
+            if checked:
+                break
+            time.sleep(0.05)
+        handler.reply(403)
+
+    server.faults["libcufft-linux-x86_64-12.1.1-archive.tar.xz"] = [fail_after_the_check]
+    assert "HTTP 403" in machine.cudaenv("install", "12.1.1", code=1).stderr
+    assert checked
+    assert machine.cudaenv("versions", "--bare").stdout == ""
 
 
 def test_a_release_newer_than_the_catalog(machine):
