@@ -2,6 +2,7 @@
 # A toolchain's gcc: a relocated compiler, made to behave as the distribution's own.
 
 _ce_target=$_ce_home _ce_hardcoded=/usr/local/cuda
+case " $*" in *" @"*) . "$_ce_lib/response.sh" ;; esac
 case $* in *"$_ce_hardcoded"* | *"$_ce_shims"/[il]*) . "$_ce_lib/redirect.sh" ;; esac
 _ce_mark=$_ce_lib/ccache.h
 [ -z "${CCACHE_DISABLE-}" ] || . "$_ce_lib/ccache.sh"

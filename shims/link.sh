@@ -28,7 +28,7 @@ for _ce_arg do
       [ ! -e "$_ce_libraries/lib${_ce_arg#-l}.so" ] || _ce_needs_toolkit=1
       ;;
     */stubs/*) ;;
-    "$_ce_home"/lib*/*.so* | "$_ce_toolkit"/*.so*) _ce_needs_toolkit=1 ;;
+    *"$_ce_home"/lib*/*.so* | "$_ce_toolkit"/*.so*) _ce_needs_toolkit=1 ;;
     *.o | *.c | *.cc | *.cpp | *.cxx | *.a) _ce_has_input=1 ;;
   esac
 done

@@ -33,9 +33,10 @@ _ce_find_system_home() {
 }
 
 if [ -z "$_ce_home" ]; then
+  _ce_hardcoded=/dev/null
+  case " $*" in *" @"* | *-opt[fi]*) . "$_ce_lib/response.sh" ;; esac
   case $* in *"$_ce_shims"/[il]*)
     _ce_find_system_home
-    _ce_hardcoded=/dev/null
     . "$_ce_lib/redirect.sh"
     ;;
   esac

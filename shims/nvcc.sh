@@ -2,6 +2,7 @@
 # A toolchain's nvcc: the real one, paired with the toolchain's gcc.
 
 _ce_target=$_ce_home _ce_hardcoded=/usr/local/cuda _ce_drop_targets=$_ce_gencode
+case $* in *-opt[fi]*) . "$_ce_lib/response.sh" ;; esac
 case $_ce_gencode$* in -gencode=arch=* | *"$_ce_hardcoded"* | *"$_ce_shims"/[il]*) . "$_ce_lib/redirect.sh" ;; esac
 _ce_mark=$_ce_lib/ccache.h
 [ -z "${CCACHE_DISABLE-}" ] || . "$_ce_lib/ccache.sh"

@@ -6,7 +6,11 @@ _ce_redirect() {
   for _ce_from in "$_ce_shims" "$_ce_hardcoded"; do
     _ce_head=${1%%"$_ce_from"*} _ce_tail=${1#*"$_ce_from"}
     [ "$_ce_head" != "$1" ] || continue
-    case $_ce_head in '' | -I | -L | -isystem | -idirafter | -isystem= | --*-path=) ;; *) continue ;; esac
+    case $_ce_head in
+      -Wl,*rpath* | -Wl,*-R,) continue ;; # CMake looks for the run path that it gave; link.sh puts ours before it
+      '' | -I | -L | -isystem | -idirafter | -isystem= | --*-path= | -Wl, | -Wl,*, | -Wl,*-L) ;;
+      *) continue ;;
+    esac
     case $_ce_tail in
       -[0-9]*/*) _ce_tail=${_ce_tail#*/} ;; # /usr/local/cuda-10.0
       /*) ;;

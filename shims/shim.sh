@@ -10,7 +10,7 @@ _ce_select
 if [ "$_ce_scope$_ce_role" = globalgcc ]; then
   # A global choice matters to plain gcc only if it names one, or if the command line has to do with CUDA.
   case "$_ce_key $*" in
-    *[gG][cC][cC]*=* | *cuda* | *"$_ce_shims"* | *" -l"cu* | *" -l"n[cpv]*) ;;
+    *[gG][cC][cC]*=* | *cuda* | *"$_ce_shims"* | *" -l"cu* | *" -l"n[cpv]* | *" @"*) ;;
     *) _ce_scope=default _ce_key=system _ce_odd='' ;;
   esac
 fi

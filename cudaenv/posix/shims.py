@@ -24,7 +24,7 @@ def write_shims(store: Store) -> None:
     settings = store.settings
     libexec = settings.shim_home / "libexec"
     header = selection_values(settings)
-    for name in ("origin.sh", "torch.sh", "next.sh", "redirect.sh", "ccache.sh", "ccache.h"):
+    for name in ("origin.sh", "torch.sh", "next.sh", "response.sh", "redirect.sh", "ccache.sh", "ccache.h"):
         write_atomically(libexec / name, piece(name))
     write_atomically(libexec / "query", script(header, "select.sh", "resolve.sh", "query.sh"), executable=True)
     starter = script(values(python=python(), launcher=launcher_path(settings)) + _PYTHON)

@@ -86,7 +86,7 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
     contents = _links(toolchain, home)
     for name, program in toolkit_programs(toolkit).items():
         contents[f"bin/{name}"] = script(f'exec {quoting.sh(program)} "$@"\n')
-    for name in ("next.sh", "redirect.sh", "link.sh", "ccache.sh", "ccache.h"):
+    for name in ("next.sh", "response.sh", "redirect.sh", "link.sh", "ccache.sh", "ccache.h"):
         contents[f"libexec/{name}"] = piece(name)
     common = values(home=home, lib=home / "libexec", shims=store.settings.shim_home)
     nvcc = values(

@@ -1,5 +1,7 @@
 """A shim changes nothing that it is not meant to."""
 
+import random
+import re
 import signal
 
 import pytest
@@ -56,6 +58,8 @@ def test_paths_into_other_toolkits_are_redirected(stocked):
         "/usr/local/cuda-10.0//include/": f"{home}/include/",
         "-L/usr/local/cuda/targets/x86_64-linux/lib": f"-L{home}/lib64",
         f"-isystem={stocked.root}/shims/include": f"-isystem={home}/include",
+        "-Wl,--no-as-needed,/usr/local/cuda/lib64/libcudart.so": f"-Wl,--no-as-needed,{home}/lib64/libcudart.so",
+        "-Wl,-rpath,/usr/local/cuda/lib64": "-Wl,-rpath,/usr/local/cuda/lib64",
         "-I/usr/local/cuda/samples/common/inc": "-I/usr/local/cuda/samples/common/inc",
         "-DWHERE=/usr/local/cuda/lib64": "-DWHERE=/usr/local/cuda/lib64",
         "-I/mnt/usr/local/cuda/include": "-I/mnt/usr/local/cuda/include",
@@ -66,6 +70,36 @@ def test_paths_into_other_toolkits_are_redirected(stocked):
     assert stocked.run("nvcc", *many, "-I/usr/local/cuda/include").lines[3:] == [*many, f"-I{home}/include"]
     unselected = stocked.run("g++", "-I/usr/local/cuda/include", f"-L{stocked.root}/shims/lib64", cwd=stocked.home)
     assert unselected.lines[1:] == ["-I/usr/local/cuda/include", f"-L{stocked.folder}/system/lib"]
+
+
+def test_paths_in_response_files_are_redirected(stocked):
+    home = stocked.cudaenv("prefix", cwd=stocked.pin("11.8")).lines[0]
+    write(stocked.project / "plain", "-I/opt/include")
+    write(stocked.project / "paths", f'-I"{stocked.root}/shims/include"\r\n "a b"')
+    expanded = [f"-I{home}/include", "a b"]
+    assert "\n".join(["@plain", *expanded, "@absent"]) in stocked.run("gcc", "-c", "@plain", "@paths", "@absent").stdout
+    shown = stocked.run("nvcc", "--options-file", "paths", "-optf", "plain", "-optf=paths", "-optf").lines[3:]
+    assert shown == [*expanded, "-optf", "plain", *expanded, "-optf"]
+    unselected = stocked.run("gcc", f"@{stocked.project}/paths", cwd=stocked.home).lines[1:]
+    assert unselected == [f"-I{stocked.folder}/system/include", "a b"]
+    write(stocked.project / "libraries", "a.o -lcublas")
+    assert f"-rpath\n-Xlinker\n{stocked.store}/toolkits/11.8.0/lib64\n" in stocked.run("g++", "@libraries").stdout
+    stocked.cudaenv("global", "11.8")
+    chosen = stocked.run("gcc", "-c", f"@{stocked.project}/paths", cwd=stocked.home).lines
+    assert chosen == ["system-gcc 14.2.0", "-c", *expanded]
+
+
+def test_a_response_file_gives_the_words_that_gcc_would_read(stocked):
+    chance = random.Random(7)
+    words = AWKWARD + ["".join(chance.choices("a '\"\\$`;&*é\t", k=chance.randrange(9))) for _ in range(150)]
+    spellings = [
+        lambda word: "'" + re.sub(r"['\\]", r"\\\g<0>", word) + "'",
+        lambda word: '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"',
+        lambda word: re.sub(r"\W", r"\\\g<0>", word) or '""',
+    ]
+    text = " ".join(chance.choice(spellings)(word) for word in ["-I/usr/local/cuda/include", *words])
+    write(stocked.pin("11.8") / "words", text)
+    assert "/include\n" + "\n".join(words) + "\n" in stocked.run("gcc", "-c", "@words").stdout
 
 
 def test_a_compiler_that_passes_the_shims_by_cannot_mix_two_toolkits(stocked):

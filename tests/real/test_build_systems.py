@@ -35,6 +35,17 @@ PROJECTS = {
         START + "find_package(CUDA REQUIRED)\ncuda_add_executable(hello hello.cu)",
         CMAKE.format(""),
     ),
+    # CMake hands these paths over in response files.
+    "FindCUDA's paths with cmake language": (
+        "CMakeLists.txt",
+        START
+        + (
+            "find_package(CUDA REQUIRED)\nenable_language(CUDA)\nadd_executable(hello hello.cu)\n"
+            "target_include_directories(hello PRIVATE ${CUDA_TOOLKIT_ROOT_DIR}/include)\n"
+            "target_link_libraries(hello ${CUDA_CUDART_LIBRARY})"
+        ),
+        CMAKE.format("") + " && ldd build/hello | grep '/12.1.*/libcudart.so.12'",
+    ),
 }
 HOST = """#include <cublas_v2.h>
 #include <cstdio>
@@ -103,7 +114,10 @@ def test_cmake_finds_torch(torch, build):
     )
     write(torch.project / "CMakeLists.txt", START + lines)
     prefix = torch.sh("echo $VIRTUAL_ENV/lib/*/site-packages/torch").lines[0]
-    assert EXPECTED in build(CMAKE.format(f"-DCMAKE_PREFIX_PATH={prefix}")).lines
+    # torch links the driver, for which the stub stands in here.
+    driver = "ln -s $(cudaenv prefix)/lib64/stubs/libcuda.so libcuda.so.1 && export LD_LIBRARY_PATH=$PWD"
+    assert EXPECTED in build(f"{driver} && {CMAKE.format(f'-DCMAKE_PREFIX_PATH={prefix}')}").lines
+    assert "libcudart.so.13" not in torch.run("ldd", "build/hello").stdout
 
 
 def test_spaces_and_chinese_in_root_and_project(own_root):
