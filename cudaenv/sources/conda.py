@@ -97,9 +97,10 @@ def plan_addon(index: CondaIndex, name: str, version: str | None, cuda: str) -> 
     family = facts.load("packages")["addons"][name]
     records = [record for record in index.records(name) if not version or is_prefix(version, str(record.version))]
     # conda-forge compiles NCCL itself, and a recent build needs a libstdc++ that this machine may lack.
-    newest = _gcc_of_system_libstdcxx() if name in facts.load("packages")["conda_compiled"] else "99"
     records.sort(key=lambda record: (record.version, record.build_number), reverse=True)
-    records.sort(key=lambda record: not all(_depends_allow(record, n, newest) for n in ("libstdcxx", "libstdcxx-ng")))
+    if name in facts.load("packages")["conda_compiled"]:
+        present = _gcc_of_system_libstdcxx()
+        records.sort(key=lambda record: max(present, _gcc_of_needed_libstdcxx(record)))
     for record in records:
         suits = _suited_cuda(record, cuda)
         if not suits or not _depends_allow(record, "__glibc", host.glibc() or "99"):
@@ -113,10 +114,15 @@ def plan_addon(index: CondaIndex, name: str, version: str | None, cuda: str) -> 
     raise UnavailableError(f"it has no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)}")
 
 
-def _gcc_of_system_libstdcxx() -> str:
+def _gcc_of_needed_libstdcxx(record: "RepoDataRecord") -> int:
+    found = (re.match(r"libstdcxx(?:-ng)? >=(\d+)", text) for text in record.depends)
+    return max((int(match.group(1)) for match in found if match), default=0)
+
+
+def _gcc_of_system_libstdcxx() -> int:
     found = libstdcxx([])
     known = facts.load("compatibility")["glibcxx"].items()
-    return f"{max([5, *(int(gcc) for gcc, needs in known if found and numbers(needs) <= numbers(found[1]))])}.99"
+    return max((int(gcc) for gcc, needs in known if found and numbers(needs) <= numbers(found[1])), default=0)
 
 
 def _suited_cuda(record: "RepoDataRecord", cuda: str) -> str | None:
