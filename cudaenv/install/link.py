@@ -21,8 +21,8 @@ _USUAL_PLACES = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda
 
 def scan(store: Store) -> list[Path]:
     if host.WINDOWS:
-        folder = Path(os.environ.get("PROGRAMFILES", "C:/Program Files"), "NVIDIA GPU Computing Toolkit/CUDA")
-        found = children(folder)
+        # PROGRAMFILES means another folder to a 32-bit Python.
+        found = children(Path(os.environ.get("PROGRAMW6432", "C:/Program Files"), "NVIDIA GPU Computing Toolkit/CUDA"))
     else:
         found = [Path(path) for pattern in _USUAL_PLACES for path in sorted(glob.glob(os.path.expanduser(pattern)))]
     found += [Path(value) for name, value in os.environ.items() if re.fullmatch(r"CUDA_(HOME|PATH(_V\w+)?)", name)]

@@ -28,7 +28,7 @@ _HOME_FOLDERS = r"(?:bin|include|lib|nvvm|extras)/"
 
 
 def seven_zip() -> str:
-    usual = os.path.join(os.environ.get("PROGRAMFILES", "C:\\Program Files"), "7-Zip", "7z.exe")
+    usual = os.path.join(os.environ.get("PROGRAMW6432", "C:\\Program Files"), "7-Zip", "7z.exe")
     found = next(filter(None, map(shutil.which, ("7z", "7za", "7zr", usual))), None)
     if found is None:
         raise CudaenvError(

@@ -30,7 +30,7 @@ class MsvcError(CudaenvError):
 
 def toolsets() -> list[Toolset]:
     """Oldest first."""
-    folders = [Path(os.environ[name]) for name in ("PROGRAMFILES(X86)", "PROGRAMFILES") if name in os.environ]
+    folders = [Path(os.environ[name]) for name in ("PROGRAMFILES(X86)", "PROGRAMW6432") if name in os.environ]
     studios = [path for folder in folders for path in folder.glob("Microsoft Visual Studio/*/*")]
     for vswhere in (folder / "Microsoft Visual Studio/Installer/vswhere.exe" for folder in folders[:1]):
         listing = output_of(vswhere, "-products", "*", "-prerelease", "-property", "installationPath", "-utf8")

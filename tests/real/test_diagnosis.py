@@ -31,7 +31,7 @@ FAILURES = [
     ("12.1", "nvcc k.cu -lcudnn", "toolkit-file-missing"),
     ("12.1", "nvcc -ptx k.cu; CUDAENV_VERSION=11.8 ptxas k.ptx", "mixed-cuda-installs"),
     ("12.1", "echo 'int x = 1' >>k.cu; nvcc k.cu", "not-toolchain"),
-    ("12.1", "nvcc -include glm/glm.hpp k.cu", "not-toolchain"),
+    ("12.1", "nvcc -include third_party/glm.hpp k.cu", "not-toolchain"),
     ("12.1", "echo '#include <THC/THC.h>' >>k.cu; nvcc k.cu", "torch-api-removed"),
     ("11.8", "nvcc -c k.cu; /usr/bin/g++ k.o -L$(cudaenv prefix)/lib64 -lcudart; ./a.out", "cuda-runtime-lib-missing"),
 ]

@@ -106,7 +106,7 @@ class Windows(Machine):
             "CUDAENV_ROOT": windows_path(self.root),
             "CUDAENV_SOURCES": "nvidia",
             "CUDAENV_NVIDIA_MIRROR": mirror_url,
-            "PROGRAMFILES": windows_path(self.folder / "Program Files"),
+            "PROGRAMW6432": windows_path(self.folder / "Program Files"),
             "PROGRAMFILES(X86)": windows_path(self.folder / "Program Files (x86)"),
             "TEMP": windows_path(self.folder / "temp"),
             "PATH": ";".join([*map(windows_path, path), "C:\\windows\\system32"]),

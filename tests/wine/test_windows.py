@@ -107,7 +107,7 @@ def test_cuda_11_0_with_the_wrong_root_and_the_wrong_msvc(windows):
     windows.run(need(MINGW), source, "-o", home / "bin/nvcc.exe")
     assert windows.cudaenv("link", "--scan", "--json").json["linked"][0]["cuda"] == "11.0.3"
     assert "msvc=14.32+unsupported" in windows.cudaenv("exec", "cl", code=1).stderr
-    show = ("exec", "cmd", "/c", "cl && set DISTUTILS_USE_SDK && set CUDA_PATH && set NVCC")
+    show = ("exec", "cmd", "/c", "cl&&set DISTUTILS_USE_SDK&&set CUDA_PATH&&set NVCC")
     forced = windows.cudaenv(*show, cwd=windows.pin("torch\nmsvc=14.32+unsupported")).lines
     assert (forced[0], "-allow-unsupported-compiler" in forced[-1]) == ("cl 14.32", True)
     windows.add_msvc("14.29.30133")
