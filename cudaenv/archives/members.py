@@ -35,7 +35,7 @@ class Member(NamedTuple):
 
 @contextmanager
 def named_failures(path: Path) -> Iterator[None]:
-    hint = "nothing was installed; fetch the file again"
+    hint = "none of it was installed; fetch the file again"
     try:
         yield
     except (ArchiveError, *_DAMAGE) as error:
@@ -69,6 +69,9 @@ def _packed_tar(file: BinaryIO, start: int, length: int) -> Iterator[Member]:
 
 
 def _tar(stream: Stream) -> Iterator[Member]:
+    if stream.peek(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE):  # empty, on which older tarfiles seek backwards
+        stream.drain()
+        return
     source: Any = stream
     with tarfile.open(fileobj=source, mode="r:", encoding="utf-8") as archive:
         while info := archive.next():

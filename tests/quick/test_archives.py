@@ -157,3 +157,8 @@ def test_blocks_that_nobody_wants_are_not_decompressed():
     assert stream.read(15_000) == plain[:15_000]
     assert stream.seek(85_001) == 85_001
     assert stream.read(99_999) == plain[85_001:]
+
+
+def test_an_empty_package_holds_nothing(tmp_path):
+    """conda-forge's gcc depends on such packages."""
+    assert unpack(tmp_path, tar_bytes({}, "bz2")) == {}
