@@ -24,7 +24,12 @@ _UNUSED_BY_GCC = re.compile(
 
 
 def releases(index: CondaIndex) -> list[str]:
-    return sorted({facts.release_of(str(record.version)) for record in index.records(_NVCC)}, key=numbers)
+    """A mirror can have a release's nvcc and lack the rest."""
+    packages = components.packages(CHANNEL, components.wanted(minimal=True))
+    needed = [name.format(subdir=index.subdir) for name, optional in packages if not optional]
+    compilers = {str(record.version) for record in index.records(_NVCC)}
+    whole = [nvcc for nvcc in compilers if all(_exists_for(index, name, nvcc) for name in needed)]
+    return sorted(set(map(facts.release_of, whole)), key=numbers)
 
 
 def plan_toolkit(index: CondaIndex, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:

@@ -137,6 +137,15 @@ def test_a_bundle_installs_into_an_empty_root_with_no_network(empty):
     assert hello(isolated, "12.1") == "nvcc 12.1, runtime 12.1, gcc 11"
 
 
+def test_the_oldest_and_newest_listed_releases_can_be_planned(empty):
+    """They are the ones that a mirror holds in part."""
+    rows = empty.cudaenv("install", "--list", "--json").json["releases"]
+    listed = [row["cuda"] for row in rows if "conda-forge" in row["sources"]]
+    for release in (listed[0], listed[-1]):
+        plan = empty.cudaenv("install", release, "--minimal", "--dry-run", "--json").json
+        assert (plan["cuda"], plan["source"]) == (release, "conda-forge")
+
+
 def test_real_cudnn_nccl_and_cupti(own_root):
     own_root.cudaenv("install", "12.1", "--with", "cudnn=8", "--with", "nccl,cupti")
     source = """#include <cudnn.h>\n#include <nccl.h>\n#include <cupti.h>\n#include <cstdio>
