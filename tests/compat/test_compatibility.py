@@ -48,7 +48,7 @@ def test_spatial_correlation_sampler(empty, torch):
     if torch.startswith("pypi"):
         activated(empty, python_environment(empty, "torch-2.3.1", *TORCH_2_3))
     else:
-        specs = ("python=3.11", "pytorch 2.3.1 cuda118*", "numpy<2", "pip", "setuptools<80", "wheel", "ninja")
+        specs = ("python=3.11", "pytorch ==2.3.1 cuda118*", "numpy<2", "pip", "setuptools<80", "wheel", "ninja")
         activated(empty, conda_environment(empty, "conda-torch-2.3.1", *specs, cuda="11.8"), "CONDA_PREFIX")
     empty.cudaenv("sync", "--minimal")
     empty.use_shims().sh(f"{PIP} {SAMPLER}", env={"TORCH_CUDA_ARCH_LIST": "8.0"})
