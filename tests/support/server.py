@@ -73,8 +73,8 @@ class _Handler(BaseHTTPRequestHandler):
             file.seek(start)
             left = size - start if limit is None else limit
             while left and (chunk := file.read(min(left, 1 << 20))):
+                self.server.owner.bytes_sent += len(chunk)  # first, or the client could finish before it is counted
                 self.wfile.write(chunk)
-                self.server.owner.bytes_sent += len(chunk)
                 left -= len(chunk)
         return None
 
