@@ -10,17 +10,10 @@ from support.server import Server
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
-RELEASES = {"11.8.0": "11.8.89", "12.1.0": "12.1.66", "12.1.1": "12.1.105"}
-
 
 @pytest.fixture(scope="session")
 def mirror_folder(tmp_path_factory):
-    """NVIDIA's archives and a conda channel, all of stand-ins."""
-    folder = tmp_path_factory.mktemp("mirror")
-    for label, nvcc in RELEASES.items():
-        replicas.add_components(folder, label, replicas.toolkit_files(nvcc, gcc_limit=int(nvcc[:2])))
-    replicas.write_channel(folder / "conda-forge")
-    return folder
+    return replicas.write_mirror(tmp_path_factory.mktemp("mirror"))
 
 
 def _replica_machine(folder, mirror_folder):

@@ -160,6 +160,14 @@ def write_channel(folder, gccs=("11.4.0", "10.4.0", "12.4.0", "7.5.0"), cudnns=(
     write(folder / "noarch/repodata.json", json.dumps({"packages": {}, "packages.conda": {}}))
 
 
+def write_mirror(folder):
+    """NVIDIA's archives and a conda channel, all of stand-ins."""
+    for label, nvcc in {"11.8.0": "11.8.89", "12.1.0": "12.1.66", "12.1.1": "12.1.105"}.items():
+        add_components(folder, label, toolkit_files(nvcc, gcc_limit=int(nvcc[:2])))
+    write_channel(folder / "conda-forge")
+    return folder
+
+
 def makeself(tree, target, *options, old_header=False):
     """Pack a folder with the real makeself. Its script would leave a file called `ran`, if anything ran it."""
     subprocess.run(

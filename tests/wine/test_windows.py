@@ -1,10 +1,12 @@
 """Windows, under Wine. This cannot show real MSVC, linking or a GPU."""
 
+import io
 import json
 import shutil
+import zipfile
 
 import pytest
-from support import replicas
+from support import released, replicas
 from support.machine import REPOSITORY, need, write
 from support.server import Server
 from support.wine import MINGW, Rig, Windows, ninja, windows_path
@@ -68,6 +70,19 @@ for _ in range(100):
 """
     assert installed.python(script).lines == ["42 0xc0000005"]
     assert not (installed.project / "held").exists()
+
+
+def test_the_first_releases_exe_shim_runs_this_cudaenv(installed):
+    root, *packages = (str(path).replace("\\", "/") for path in map(windows_path, (installed.root, REPOSITORY)))
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr("__main__.py", released.windows_shim_script(root, packages))
+    launcher = (installed.rig.packages / "distlib/t64.exe").read_bytes()
+    start = launcher + f'#!"{windows_path(installed.rig.python)}" -I\n'.encode()
+    write(installed.shims / "nvcc.exe", start + archive.getvalue(), executable=True)
+    done = installed.call("nvcc", "--version", cwd=installed.pin("'v13.0'"))
+    assert ("V13.0.88" in done.stdout, done.stderr) == (True, "")
+    assert "cudaenv install 12.4" in installed.call("nvcc", cwd=installed.pin("12.4"), code=127).stderr
 
 
 def test_a_space_in_temp(installed):

@@ -1,0 +1,94 @@
+"""What a release wrote on a user's machine, kept as an archive whose paths are placeholders.
+
+To record one, install the release into an environment of its own, and run from tests/:
+
+    python -m support.released ENVIRONMENT fixtures/NAME.tar.xz
+"""
+
+import io
+import sys
+import sysconfig
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+from support import replicas
+from support.machine import REPOSITORY, Machine, write
+
+FIRST = REPOSITORY / "tests/fixtures/release-0.1.0.tar.xz"
+_WINDOWS_SHIM = """
+import sys
+from cudaenv.settings import Settings
+from cudaenv.store.entries import Store
+from cudaenv.windows.shims import _shim
+open(sys.argv[1], "wb").write(_shim(Store(Settings.load()), "nvcc"))
+"""
+
+
+def restore(machine, archive=FIRST):
+    """The release's files, as if this checkout had then been installed in the release's place."""
+    values = {"@MACHINE@": machine.folder, "@PYTHON@": sys.executable}
+    values["@PACKAGES@"] = f"{REPOSITORY}', '{sysconfig.get_path('purelib')}"
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            path = machine.folder / member.name
+            if member.issym():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.symlink_to(_replaced(member.linkname, values))
+            else:
+                text = _replaced(tar.extractfile(member).read().decode("latin-1"), values)
+                write(path, text.encode("latin-1"), executable=bool(member.mode & 0o100))
+    return machine
+
+
+def windows_shim_script(root, packages, archive=FIRST):
+    """The script inside the release's nvcc.exe."""
+    with tarfile.open(archive) as tar:
+        text = tar.extractfile("nvcc-exe.py").read().decode()
+    return _replaced(text, {"@MACHINE@/root": root, "@PACKAGES@": "', '".join(packages)})
+
+
+def record(environment, archive):
+    with tempfile.TemporaryDirectory() as name:
+        machine = Machine(name)
+        _use(machine, environment)
+        packages = next(environment.glob("lib/*/site-packages"))
+        values = {str(packages): "@PACKAGES@", f"{environment}/bin/python": "@PYTHON@", name: "@MACHINE@"}
+        with tarfile.open(archive, "w:xz") as tar:
+            for path in sorted(machine.folder.rglob("*")):
+                member = tarfile.TarInfo(str(path.relative_to(machine.folder)))
+                if member.name.startswith(("mirror", "bin", "root/downloads", "root/locks")):
+                    continue
+                if path.is_symlink():
+                    member.type, member.linkname = tarfile.SYMTYPE, _replaced(str(path.readlink()), values)
+                    tar.addfile(member)
+                elif path.is_file():
+                    data = _replaced(path.read_bytes().decode("latin-1"), values).encode("latin-1")
+                    member.size, member.mode = len(data), path.stat().st_mode & 0o777
+                    tar.addfile(member, io.BytesIO(data))
+
+
+def _use(machine, environment):
+    mirror = replicas.write_mirror(machine.folder / "mirror")
+    machine.env |= {"CUDAENV_SOURCES": "conda-forge,nvidia", "PATH": f"{environment}/bin:/usr/bin:/bin"}
+    machine.env |= dict.fromkeys(("CUDAENV_NVIDIA_MIRROR", "CUDAENV_CONDA_MIRROR"), mirror.as_uri())
+    machine.sh(
+        """cudaenv install 11.8 --minimal --gcc 10; cudaenv install 11.8 --minimal --gcc 11
+        cudaenv install 12.1 --minimal --with cudnn=8
+        cudaenv local 12.1; cudaenv lock
+        for shell in bash zsh fish powershell; do cudaenv init --install $shell; done
+        cudaenv modulefile 11.8 >../modulefile"""
+    )
+    machine.run(environment / "bin/python", "-c", _WINDOWS_SHIM, machine.bin / "nvcc.exe")
+    write(machine.folder / "nvcc-exe.py", zipfile.ZipFile(machine.bin / "nvcc.exe").read("__main__.py"))
+
+
+def _replaced(text, values):
+    for old, new in values.items():
+        text = text.replace(old, str(new))
+    return text
+
+
+if __name__ == "__main__":
+    record(Path(sys.argv[1]), sys.argv[2])
