@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.measure import Command, medians, row
-from cudaenv.files import write_atomically as write
+from cudaenv.base.files import write_atomically as write
 from cudaenv.store.entries import MANIFEST, write_document
 
 TRUE = "/bin/true"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.calls import CUDAENV
 from benchmarks.measure import Command, row
-from cudaenv import output
-from cudaenv.files import children, disk_size, remove, write_atomically
-from cudaenv.net.mirrors import apt_mirror
+from cudaenv.base import output
+from cudaenv.base.files import children, disk_size, remove, write_atomically
+from cudaenv.sources.net.mirrors import apt_mirror
 
 
 def run(scratch: Path) -> None:

@@ -6,13 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from cudaenv import facts, output, pin, system
-from cudaenv.errors import CudaenvError, NotInstalledError, from_os_error
-from cudaenv.files import write_atomically
-from cudaenv.selection import Selection, select
-from cudaenv.settings import Settings
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError, NotInstalledError, from_os_error
+from cudaenv.base.files import write_atomically
+from cudaenv.base.settings import Settings
+from cudaenv.catalog import facts
+from cudaenv.project import pin
+from cudaenv.project.selection import Selection, select
 from cudaenv.store.entries import Store
-from cudaenv.toolchain import resolve
+from cudaenv.toolchain import platform
+from cudaenv.toolchain.resolve import resolve
 
 
 def main(folders: list[str], arguments: list[str]) -> None:
@@ -46,15 +49,15 @@ def _resolve(store: Store, role: str, key: str) -> None:
         raise
     home = ""
     if toolchain:
-        home = str(system.home_of(store, toolchain))
+        home = str(platform.home_of(store, toolchain))
         with suppress(OSError):  # in a read-only store the shims stay slow, and right
             _remember(store, selection, key)
     sys.stdout.buffer.write(os.fsencode(f"{'' if selection.sets_plain_gcc else '1'}:{home}\n"))
 
 
 def _remember(store: Store, selection: Selection, key: str) -> None:
-    from cudaenv.posix.index import remember
     from cudaenv.store.locks import locked
+    from cudaenv.toolchain.posix.index import remember
 
     # The shell may have read the pin differently, or just before it changed. A key must mean what it says.
     word, _, torch = key.partition("@")
@@ -67,18 +70,18 @@ def _remember(store: Store, selection: Selection, key: str) -> None:
         return
     with locked(store, "index", "writing the shims"):
         if toolchain := resolve(store, selection):  # again, now that the store cannot change
-            remember(store, key, system.home_of(store, toolchain))
+            remember(store, key, platform.home_of(store, toolchain))
 
 
 def _torch_key(selection: Selection) -> str | None:
-    from cudaenv.torchinfo.follow import active_torch
+    from cudaenv.toolchain.follow_torch import active_torch
 
     torch = active_torch(selection.directory)
     return f"{torch.version}@{torch.cuda}" if torch else None
 
 
 def _targets(store: Store, path: str) -> None:
-    from cudaenv.environment import ARCH_LIST, default_targets
+    from cudaenv.toolchain.environment import ARCH_LIST, default_targets
 
     toolchain = resolve(store, select(store.settings))
     arch = toolchain and default_targets(store, toolchain)
@@ -87,7 +90,7 @@ def _targets(store: Store, path: str) -> None:
 
 def _changes(store: Store) -> None:
     """Prints the environment for the PowerShell hook."""
-    from cudaenv.environment import Changes, build_environment
+    from cudaenv.toolchain.environment import Changes, build_environment
 
     changes = Changes({}, [])
     try:
@@ -102,6 +105,6 @@ def _changes(store: Store) -> None:
 
 
 def _shim(store: Store, tool: str, *arguments: str) -> None:
-    from cudaenv.windows.shims import run_tool
+    from cudaenv.toolchain.windows.shims import run_tool
 
-    system.exit_as(run_tool(store, tool, list(arguments)))
+    platform.exit_as(run_tool(store, tool, list(arguments)))

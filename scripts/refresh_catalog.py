@@ -14,14 +14,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cudaenv import facts, output
-from cudaenv.errors import CudaenvError
-from cudaenv.files import write_atomically
-from cudaenv.net.downloads import Downloads, hash_file
-from cudaenv.net.mirrors import nvidia_path
-from cudaenv.settings import Settings
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import write_atomically
+from cudaenv.base.settings import Settings
+from cudaenv.base.versions import numbers
+from cudaenv.catalog import facts
+from cudaenv.sources.net.downloads import Downloads, hash_file
+from cudaenv.sources.net.mirrors import nvidia_path
 from cudaenv.store.entries import Store
-from cudaenv.versions import numbers
 
 PLATFORMS = ("linux-x86_64", "linux-sbsa", "windows-x86_64")
 

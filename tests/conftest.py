@@ -45,9 +45,9 @@ def _stock(tmp_path_factory, mirror_folder):
 @pytest.fixture
 def stocked(machine, _stock):
     """The same with 11.8 and 12.1 installed, gcc 10 and 11, and the shims on PATH."""
-    from cudaenv.rehash import rehash
-    from cudaenv.settings import Settings
+    from cudaenv.base.settings import Settings
     from cudaenv.store.entries import Store
+    from cudaenv.toolchain.rehash import rehash
 
     for name in ("toolkits", "compilers", "pairings"):
         shutil.copytree(_stock.store / name, machine.store / name, symlinks=True)

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 import cudaenv
-from cudaenv.errors import CudaenvError, from_os_error
+from cudaenv.base.errors import CudaenvError, from_os_error
 
 # The summaries stand here so that --help imports no verb.
 VERBS = {
@@ -94,7 +94,7 @@ def _run(arguments: list[str] | None) -> int:
     except BrokenPipeError:
         return 1
     except (CudaenvError, OSError) as error:
-        from cudaenv import output
+        from cudaenv.base import output
 
         failure = from_os_error(error) if isinstance(error, OSError) else error
         output.report(failure)

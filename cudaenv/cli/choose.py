@@ -6,15 +6,17 @@ from pathlib import Path
 
 import click
 
-from cudaenv import gcc_rules, output, pin
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError, NotInstalledError
+from cudaenv.base.versions import is_number
+from cudaenv.catalog import gcc_rules
 from cudaenv.cli.common import gcc_option, json_option, open_store, with_gcc, working_directory
-from cudaenv.errors import CudaenvError, NotInstalledError
-from cudaenv.pin import PIN_NAME, SYSTEM, TORCH, Request
-from cudaenv.rehash import refresh_if_stale
-from cudaenv.selection import find_pin
+from cudaenv.project import pin
+from cudaenv.project.pin import PIN_NAME, SYSTEM, TORCH, Request
+from cudaenv.project.selection import find_pin
 from cudaenv.store.entries import Store
-from cudaenv.toolchain import find
-from cudaenv.versions import is_number
+from cudaenv.toolchain.rehash import refresh_if_stale
+from cudaenv.toolchain.resolve import find
 
 
 def _choice_command(name: str) -> Callable[[Callable[..., None]], click.Command]:
@@ -33,7 +35,7 @@ def local_command(version: str | None, unset: bool, gcc: str | None, as_json: bo
             raise CudaenvError("no version is pinned here", "run `cudaenv sync` or `cudaenv local VERSION`")
         _show(pin.read(path)[0], str(path), as_json)
     elif _set_file(store, directory / PIN_NAME, version, unset, gcc):
-        from cudaenv.doctor.project_files import warn_of_old_builds
+        from cudaenv.diagnose.doctor.project_files import warn_of_old_builds
 
         warn_of_old_builds(directory)
 

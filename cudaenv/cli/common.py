@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import click
 
-from cudaenv import pin
-from cudaenv.errors import CudaenvError
-from cudaenv.settings import SOURCES, Settings
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.settings import SOURCES, Settings
+from cudaenv.project import pin
 from cudaenv.store.entries import Store
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -32,7 +32,7 @@ def content_options(function: F) -> F:
 def open_store() -> Store:
     settings = Settings.load()
     if settings.catalog:
-        from cudaenv import facts
+        from cudaenv.catalog import facts
 
         facts.use_catalog(settings.catalog)
     return Store(settings)

@@ -2,11 +2,11 @@
 
 import click
 
+from cudaenv.base.files import children
+from cudaenv.base.settings import SOURCES
+from cudaenv.base.versions import minor
 from cudaenv.cli import VERBS, load_verb
 from cudaenv.cli.common import SHELLS, open_store
-from cudaenv.files import children
-from cudaenv.settings import SOURCES
-from cudaenv.versions import minor
 
 _TAKE_ANY_CHOICE = ("local", "global", "shell", "prefix", "--cuda")
 
@@ -28,7 +28,7 @@ def _candidates(before: tuple[str, ...], typed: str) -> list[str]:
         command = load_verb(verb)
         return [name for option in (command.params if command else []) for name in option.opts] + ["--help"]
     if last == "--with":
-        from cudaenv import components
+        from cudaenv.catalog import components
 
         return components.extra_names()
     if last in ("--source", "--shell", "init", "completions", "-"):
@@ -36,7 +36,7 @@ def _candidates(before: tuple[str, ...], typed: str) -> list[str]:
     if last in ("--from", "--to", "--python", "--gcc"):
         return []
     if verb in ("install", "download"):
-        from cudaenv import facts
+        from cudaenv.catalog import facts
 
         return [row.version for row in facts.cuda_minors()]
     if verb == "which":

@@ -1,7 +1,7 @@
 import click
 
 from cudaenv.cli.common import SHELLS
-from cudaenv.hooks import completion_text
+from cudaenv.toolchain.hooks import completion_text
 
 
 @click.command("completions")

@@ -1,8 +1,8 @@
 import click
 
-from cudaenv import output
+from cudaenv.base import output
 from cudaenv.cli.common import json_option, open_store, working_directory
-from cudaenv.doctor.examine import examine
+from cudaenv.diagnose.doctor.examine import examine
 
 
 @click.command("doctor")

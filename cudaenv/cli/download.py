@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
-from cudaenv import output, tasks
+from cudaenv.base import output, tasks
+from cudaenv.base.files import scratch_name
 from cudaenv.cli.common import content_options, json_option, open_store
-from cudaenv.cli.wishes import wish_from_options
-from cudaenv.files import scratch_name
+from cudaenv.cli.install_options import wish_from_options
+from cudaenv.install.lockfile import BUNDLE_NAME, write_parts
 from cudaenv.install.preview import whole_plan
-from cudaenv.install.recorded import BUNDLE_NAME, write_parts
-from cudaenv.net.downloads import Downloads, check_space
-from cudaenv.plan import Artifact, Part
+from cudaenv.sources.net.downloads import Downloads, check_space
 from cudaenv.store.locks import installing
+from cudaenv.store.parts import Artifact, Part
 from cudaenv.store.publish import link_or_copy
 
 

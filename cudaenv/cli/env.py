@@ -1,10 +1,10 @@
 import click
 
-from cudaenv import output, quoting
+from cudaenv.base import output, quoting
 from cudaenv.cli.common import SHELLS, current_shell, json_option, open_store
-from cudaenv.environment import build_environment
-from cudaenv.selection import select
-from cudaenv.toolchain import resolve
+from cudaenv.project.selection import select
+from cudaenv.toolchain.environment import build_environment
+from cudaenv.toolchain.resolve import resolve
 
 
 @click.command("env")

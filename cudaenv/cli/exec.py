@@ -4,19 +4,20 @@ import shutil
 
 import click
 
-from cudaenv import output, system
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError, NotInstalledError, ToolMissingError
 from cudaenv.cli.common import open_store
-from cudaenv.environment import build_environment
-from cudaenv.errors import CudaenvError, NotInstalledError, ToolMissingError
-from cudaenv.lookup import is_ours
-from cudaenv.pin import SYSTEM
-from cudaenv.project import wish_for
-from cudaenv.rehash import refresh_if_stale
-from cudaenv.selection import Selection, select
+from cudaenv.install.implied import wish_for
+from cudaenv.machine.programs import is_ours
+from cudaenv.project.detect import NoTorchError
+from cudaenv.project.pin import SYSTEM
+from cudaenv.project.selection import Selection, select
 from cudaenv.store.entries import Store
-from cudaenv.toolchain import Toolchain, find
-from cudaenv.torchinfo.detect import NoTorchError
-from cudaenv.torchinfo.follow import active_torch
+from cudaenv.toolchain import platform
+from cudaenv.toolchain.environment import build_environment
+from cudaenv.toolchain.follow_torch import active_torch
+from cudaenv.toolchain.rehash import refresh_if_stale
+from cudaenv.toolchain.resolve import Toolchain, find
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
@@ -38,10 +39,10 @@ def exec_command(cuda: str | None, command: tuple[str, ...]) -> None:
     program = shutil.which(command[0], path=environment.get("PATH"))
     if program is None:
         raise ToolMissingError(f"{command[0]}: command not found", "check its name, and that its environment is active")
-    code = system.run_to_end([program, *command[1:]], environment)
+    code = platform.run_to_end([program, *command[1:]], environment)
     if code > 0:
         output.note("cudaenv: if a build failed, `cudaenv explain LOG` names the cause in its output")
-    system.exit_as(code)
+    platform.exit_as(code)
 
 
 def _toolchain(store: Store, selection: Selection) -> Toolchain | None:

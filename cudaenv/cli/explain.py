@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from cudaenv import output
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import json_option
-from cudaenv.errors import CudaenvError
-from cudaenv.explain import explain
+from cudaenv.diagnose.explain import explain
 
 
 @click.command("explain")

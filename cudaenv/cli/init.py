@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from cudaenv import host, output, quoting
+from cudaenv.base import host, output, quoting
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import decode
 from cudaenv.cli.common import SHELLS, current_shell, open_store
-from cudaenv.errors import CudaenvError
-from cudaenv.files import decode
-from cudaenv.hooks import hook_file, hook_text
-from cudaenv.rehash import refresh_if_stale
 from cudaenv.store.entries import Store
+from cudaenv.toolchain.hooks import hook_file, hook_text
+from cudaenv.toolchain.rehash import refresh_if_stale
 
 
 @click.command("init")
@@ -26,7 +26,7 @@ def init_command(words: tuple[str, ...], path_only: bool, install: bool) -> None
     store = open_store()
     refresh_if_stale(store)
     if path_only or (shell == "sh" and words and not install):
-        from cudaenv.posix.shims import path_line
+        from cudaenv.toolchain.posix.shims import path_line
 
         print(path_line(store))
         return

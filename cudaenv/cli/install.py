@@ -3,16 +3,17 @@ from typing import Any
 
 import click
 
-from cudaenv import facts, gcc_rules, host, output
+from cudaenv.base import host, output
+from cudaenv.base.errors import UnavailableError
+from cudaenv.base.versions import numbers
+from cudaenv.catalog import facts, gcc_rules
 from cudaenv.cli.common import content_options, json_option, open_store
-from cudaenv.cli.wishes import wish_from_options
-from cudaenv.errors import UnavailableError
+from cudaenv.cli.install_options import wish_from_options
 from cudaenv.install.installer import install
+from cudaenv.install.planner import Sources
 from cudaenv.install.preview import preview
-from cudaenv.install.suppliers import Sources
-from cudaenv.net.downloads import Downloads
+from cudaenv.sources.net.downloads import Downloads
 from cudaenv.store.entries import Store
-from cudaenv.versions import numbers
 
 
 @click.command("install")

@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from cudaenv import output
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import gcc_option, json_option, open_store, with_gcc
-from cudaenv.errors import CudaenvError
 from cudaenv.install.installer import install
 from cudaenv.install.link import link, scan
-from cudaenv.install.wish import Wish
-from cudaenv.pin import Request
+from cudaenv.install.request import Wish
+from cudaenv.project.pin import Request
 from cudaenv.store.entries import Store
 
 

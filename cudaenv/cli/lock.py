@@ -2,12 +2,12 @@ from typing import Any
 
 import click
 
-from cudaenv import output
+from cudaenv.base import output
 from cudaenv.cli.common import content_options, json_option, open_store
-from cudaenv.cli.wishes import wish_from_options
+from cudaenv.cli.install_options import wish_from_options
+from cudaenv.install.lockfile import lock_path, write_parts
 from cudaenv.install.preview import whole_plan
-from cudaenv.install.recorded import lock_path, write_parts
-from cudaenv.selection import select
+from cudaenv.project.selection import select
 
 
 @click.command("lock")

@@ -1,11 +1,13 @@
 import click
 
-from cudaenv import facts, quoting, system
+from cudaenv.base import quoting
+from cudaenv.base.errors import CudaenvError
+from cudaenv.catalog import facts
 from cudaenv.cli.common import open_store
-from cudaenv.environment import ARCH_LIST, compiler_variables, fixed_variables
-from cudaenv.errors import CudaenvError
-from cudaenv.selection import select
-from cudaenv.toolchain import resolve
+from cudaenv.project.selection import select
+from cudaenv.toolchain import platform
+from cudaenv.toolchain.environment import ARCH_LIST, compiler_variables, fixed_variables
+from cudaenv.toolchain.resolve import resolve
 
 
 @click.command("modulefile")
@@ -16,7 +18,7 @@ def modulefile_command(version: str) -> None:
     toolchain = resolve(store, select(store.settings, version))
     if toolchain is None:
         raise CudaenvError("`system` needs no modulefile", "name an installed version")
-    home = system.home_of(store, toolchain)
+    home = platform.home_of(store, toolchain)
     # CC and CXX are always set: a site's compiler module usually sets them too.
     variables = fixed_variables(toolchain, home) | compiler_variables(toolchain, home)
     variables["CUDAENV_VERSION"] = toolchain.request().word()

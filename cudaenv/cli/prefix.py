@@ -1,11 +1,12 @@
 import click
 
-from cudaenv import output, system
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import json_option, open_store
-from cudaenv.errors import CudaenvError
-from cudaenv.lookup import system_home
-from cudaenv.selection import select
-from cudaenv.toolchain import resolve
+from cudaenv.machine.programs import system_home
+from cudaenv.project.selection import select
+from cudaenv.toolchain import platform
+from cudaenv.toolchain.resolve import resolve
 
 
 @click.command("prefix")
@@ -15,7 +16,7 @@ def prefix_command(version: str | None, as_json: bool) -> None:
     """Show the directory to use as CUDA_HOME."""
     store = open_store()
     toolchain = resolve(store, select(store.settings, version))
-    home = system.existing_home(store, toolchain) if toolchain else system_home(store.settings)
+    home = platform.existing_home(store, toolchain) if toolchain else system_home(store.settings)
     if home is None:
         raise CudaenvError("the system has no CUDA toolkit, and none is selected here", "run `cudaenv sync`")
     if as_json:

@@ -1,9 +1,9 @@
 import click
 
-from cudaenv import output
+from cudaenv.base import output
+from cudaenv.base.files import children
 from cudaenv.cli.common import json_option, open_store
-from cudaenv.files import children
-from cudaenv.store.cleanup import prune
+from cudaenv.install.cleanup import prune
 
 
 @click.command("prune")

@@ -1,7 +1,7 @@
 import click
 
 from cudaenv.cli.common import open_store
-from cudaenv.rehash import rehash
+from cudaenv.toolchain.rehash import rehash
 
 
 @click.command("rehash")

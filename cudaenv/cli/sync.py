@@ -2,20 +2,22 @@ from pathlib import Path
 
 import click
 
-from cudaenv import facts, gcc_rules, host, output, pin
+from cudaenv.base import host, output
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.versions import is_number, is_prefix, major, minor
+from cudaenv.catalog import facts, gcc_rules
 from cudaenv.cli.common import json_option, minimal_option, open_store, working_directory
-from cudaenv.errors import CudaenvError
-from cudaenv.install.recorded import LOCK_NAME
-from cudaenv.install.wish import Wish
-from cudaenv.lookup import on_path
-from cudaenv.pin import PIN_NAME, TORCH, Request
-from cudaenv.project import warn_if_hopeless
-from cudaenv.selection import is_planted, select
+from cudaenv.install.implied import warn_if_hopeless
+from cudaenv.install.lockfile import LOCK_NAME
+from cudaenv.install.request import Wish
+from cudaenv.machine.programs import on_path
+from cudaenv.project import pin
+from cudaenv.project.detect import Need, detect, project_root
+from cudaenv.project.pin import PIN_NAME, TORCH, Request
+from cudaenv.project.selection import is_planted, select
 from cudaenv.store.entries import Store
-from cudaenv.toolchain import resolve
-from cudaenv.torchinfo.detect import Need, detect, project_root
-from cudaenv.torchinfo.follow import fitted
-from cudaenv.versions import is_number, is_prefix, major, minor
+from cudaenv.toolchain.follow_torch import fitted
+from cudaenv.toolchain.resolve import resolve
 
 
 @click.command("sync")
@@ -49,7 +51,7 @@ def sync_command(python: Path | None, minimal: bool, dry_run: bool, check: bool,
             f"cudaenv has no CUDA {need.cuda}; its oldest is 8.0", "install a torch built for 8.0 or later"
         )
 
-    from cudaenv.doctor.project_files import warn_of_old_builds
+    from cudaenv.diagnose.doctor.project_files import warn_of_old_builds
     from cudaenv.install.installer import install
 
     lock = path.with_name(LOCK_NAME)

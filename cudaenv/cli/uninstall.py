@@ -1,8 +1,9 @@
 import click
 
-from cudaenv import output, pin
+from cudaenv.base import output
 from cudaenv.cli.common import json_option, open_store
-from cudaenv.store.cleanup import uninstall
+from cudaenv.install.cleanup import uninstall
+from cudaenv.project import pin
 
 
 @click.command("uninstall")

@@ -1,11 +1,12 @@
 import click
 
-from cudaenv import output, system
+from cudaenv.base import output
+from cudaenv.base.errors import NotInstalledError
 from cudaenv.cli.common import json_option, open_store
-from cudaenv.errors import NotInstalledError
-from cudaenv.pin import SYSTEM
-from cudaenv.selection import select
-from cudaenv.toolchain import resolve
+from cudaenv.project.pin import SYSTEM
+from cudaenv.project.selection import select
+from cudaenv.toolchain import platform
+from cudaenv.toolchain.resolve import resolve
 
 
 @click.command("version")
@@ -26,10 +27,10 @@ def version_command(bare: bool, as_json: bool) -> None:
         origin = "" if bare or not selection.origin else f" (set by {selection.origin})"
         print(f"{toolchain.toolkit.name if toolchain else SYSTEM}{origin}")
     elif toolchain:
-        home = str(system.existing_home(store, toolchain))
+        home = str(platform.existing_home(store, toolchain))
         output.print_json(report | {"cuda": toolchain.toolkit.version, "gcc": toolchain.gcc, "home": home})
     else:
-        from cudaenv.lookup import system_home
+        from cudaenv.machine.programs import system_home
 
         found = system_home(store.settings)
         output.print_json(report | {"cuda": SYSTEM, "gcc": SYSTEM, "home": found and str(found)})

@@ -2,14 +2,14 @@ from typing import Any
 
 import click
 
-from cudaenv import output
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import json_option, open_store
-from cudaenv.errors import CudaenvError
-from cudaenv.lookup import system_program
-from cudaenv.pin import SYSTEM
-from cudaenv.selection import select
+from cudaenv.machine.programs import system_program
+from cudaenv.project.pin import SYSTEM
+from cudaenv.project.selection import select
 from cudaenv.store.entries import Entry, Store
-from cudaenv.toolchain import resolve
+from cudaenv.toolchain.resolve import resolve
 
 
 @click.command("versions")

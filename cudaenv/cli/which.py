@@ -2,13 +2,14 @@ from pathlib import Path
 
 import click
 
-from cudaenv import host, output, system
+from cudaenv.base import host, output
+from cudaenv.base.errors import NotInstalledError, ToolMissingError
 from cudaenv.cli.common import json_option, open_store
-from cudaenv.errors import NotInstalledError, ToolMissingError
-from cudaenv.lookup import system_program
-from cudaenv.selection import select
+from cudaenv.machine.programs import system_program
+from cudaenv.project.selection import select
 from cudaenv.store.entries import Store
-from cudaenv.toolchain import gcc_tool, resolve
+from cudaenv.toolchain import platform
+from cudaenv.toolchain.resolve import gcc_tool, resolve
 
 
 @click.command("which")
@@ -35,7 +36,7 @@ def _find(store: Store, tool: str) -> Path:
         if found := system_program(store.settings, tool):
             return found
         raise ToolMissingError(f"there is no {tool} on PATH, and none is selected here", "run `cudaenv sync`")
-    path = system.existing_home(store, toolchain) / ("gcc/bin" if gcc_tool(tool) else "bin") / f"{tool}{host.EXE}"
+    path = platform.existing_home(store, toolchain) / ("gcc/bin" if gcc_tool(tool) else "bin") / f"{tool}{host.EXE}"
     if path.is_file() and path.stem == Path(tool).stem == Path(tool).name:
         return path
     having = [entry.name for entry in store.entries("toolkits") if (entry.home / "bin" / path.name).is_file()]

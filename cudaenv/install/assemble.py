@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cudaenv import components, host, tasks
-from cudaenv.archives.tree import Placer, Tree
-from cudaenv.net.downloads import Downloads, check_space
-from cudaenv.plan import Artifact, Part
-from cudaenv.sources import conda, debian, home, nvidia
+from cudaenv.base import host, tasks
+from cudaenv.catalog import components
+from cudaenv.sources import conda, debian, nvidia, toolkit_tree
+from cudaenv.sources.archives.tree import Placer, Tree
+from cudaenv.sources.net.downloads import Downloads, check_space
+from cudaenv.store.parts import Artifact, Part
 
 _DEB_SOURCES = ("debian", "ubuntu")
 
@@ -26,7 +27,7 @@ class Assembly:
         _unpack(self._downloads, self._part, [f for f in self._part.files if not self._can_wait(f)], self._core)
         self._core.finish()
         if self._part.kind == "toolkits" and self._part.source in ("conda-forge", "debian"):
-            home.write_profile(self._folder)
+            toolkit_tree.write_profile(self._folder)
 
     def unpack_libraries(self) -> None:
         _unpack(self._downloads, self._part, list(filter(self._can_wait, self._part.files)), self._libraries)
@@ -35,7 +36,7 @@ class Assembly:
         self._libraries.finish()
         self._core.finish()  # again, for its links to those libraries
         if self._part.kind != "compilers":
-            home.link_libraries(self._folder)
+            toolkit_tree.link_libraries(self._folder)
 
     def _can_wait(self, file: Artifact) -> bool:
         return self._part.kind == "toolkits" and components.nvcc_does_without(file.source, file.package)
@@ -44,7 +45,7 @@ class Assembly:
 def _unpack(downloads: Downloads, part: Part, files: list[Artifact], tree: Tree) -> None:
     def fetch_and_unpack(file: Artifact) -> None:
         if host.WINDOWS and file.package == nvidia.INSTALLER:
-            from cudaenv.windows.installer import seven_zip, unpack_installer
+            from cudaenv.sources.archives.seven_zip import seven_zip, unpack_installer
 
             seven_zip()  # its absence should be known before the download
             unpack_installer(downloads.fetch(file), tree, components.file_filter(part.components))
@@ -83,7 +84,7 @@ def _placer(part: Part, file: Artifact) -> Placer:
 
 
 def _without_licence(keep: Callable[[str], bool]) -> Callable[[str], bool]:
-    return lambda path: path != home.LICENCE and keep(path)
+    return lambda path: path != toolkit_tree.LICENCE and keep(path)
 
 
 def _binutils_placer(name: str) -> str | None:

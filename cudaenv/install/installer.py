@@ -6,24 +6,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cudaenv import facts, output, system, tasks
-from cudaenv.errors import CudaenvError, UnavailableError
-from cudaenv.install import recorded
+from cudaenv.base import output, tasks
+from cudaenv.base.errors import CudaenvError, UnavailableError
+from cudaenv.base.versions import is_number, is_prefix, major, minor
+from cudaenv.catalog import facts
+from cudaenv.install import lockfile
 from cudaenv.install.assemble import Assembly
-from cudaenv.install.companions import ensure_addon, ensure_compiler, is_whole
-from cudaenv.install.suppliers import FixedParts, Offer, Supplier, first_that_works
-from cudaenv.install.wish import Wish, check_gcc, check_version, installed_components, warn_of_bad_pair
-from cudaenv.layout import gcc_limit, nvcc_of, nvcc_version, stated_version
-from cudaenv.net.downloads import Downloads
-from cudaenv.pin import SYSTEM
-from cudaenv.plan import Part
-from cudaenv.rehash import changing, check_folders, refresh_if_stale
-from cudaenv.sources import home
+from cudaenv.install.dependencies import ensure_addon, ensure_compiler, is_whole
+from cudaenv.install.planner import FixedParts, Offer, Supplier, first_that_works
+from cudaenv.install.request import Wish, check_gcc, check_version, installed_components, warn_of_bad_pair
+from cudaenv.machine.cuda_home import gcc_limit, nvcc_of, nvcc_version, stated_version
+from cudaenv.project.pin import SYSTEM
+from cudaenv.sources import toolkit_tree
+from cudaenv.sources.net.downloads import Downloads
 from cudaenv.store.entries import Entry, Store, write_document
 from cudaenv.store.locks import installing, locked
+from cudaenv.store.parts import Part
 from cudaenv.store.publish import copy_by_links, publish, staging
-from cudaenv.toolchain import Toolchain, find
-from cudaenv.versions import is_number, is_prefix, major, minor
+from cudaenv.toolchain import platform
+from cudaenv.toolchain.rehash import changing, check_folders, refresh_if_stale
+from cudaenv.toolchain.resolve import Toolchain, find
 
 
 class _Companions(NamedTuple):
@@ -36,7 +38,7 @@ def install(store: Store, wish: Wish) -> Toolchain:
     check_folders(store)
     check_version(wish)
     with installing(store):
-        wish, downloads, supplier = recorded.prepare(store, wish)
+        wish, downloads, supplier = lockfile.prepare(store, wish)
         toolkit = _Installer(wish, downloads, supplier).run()
         refresh_if_stale(store)
         gcc = wish.request.gcc if not wish.pairs else None
@@ -152,8 +154,8 @@ class _Installer:
         with changing(self.store):
             self._pair(staged, companions)
             entry = publish(self.store, "toolkits", name, tree, manifest)
-        if not old and (entry.path / home.LICENCE).exists():
-            output.note(f"CUDA {name} is NVIDIA's software, under the licence in {entry.path / home.LICENCE}")
+        if not old and (entry.path / toolkit_tree.LICENCE).exists():
+            output.note(f"CUDA {name} is NVIDIA's software, under the licence in {entry.path / toolkit_tree.LICENCE}")
         if companions.failure:
             raise _final(companions.failure, f"CUDA {name} is kept, and will not be downloaded again")
         return entry
@@ -197,7 +199,7 @@ class _Installer:
             part.version or is_prefix(asked or nvcc, nvcc) or is_prefix(asked, release)
         ):
             raise CudaenvError(f"{origin} holds nvcc {nvcc}, not CUDA {asked or release}", "nothing was installed")
-        home.write_version_files(tree, release, nvcc)
+        toolkit_tree.write_version_files(tree, release, nvcc)
         return {"version": release, "nvcc": nvcc, "gcc_max": gcc_limit(tree)}
 
     def _complete(self, toolkit: Entry) -> Entry:
@@ -236,7 +238,7 @@ class _Installer:
         return found
 
     def _check(self, toolchain: Toolchain, folder: Path) -> None:
-        failure = system.check_toolchain(self.store, toolchain, folder)
+        failure = platform.check_toolchain(self.store, toolchain, folder)
         if failure and toolchain.gcc is None:
             # The host compiler is MSVC, which is not ours, and which it may take an administrator to mend.
             output.warn(f"the toolkit is kept, but it cannot compile a kernel yet: {failure}")

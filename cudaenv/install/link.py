@@ -5,16 +5,18 @@ import os
 import re
 from pathlib import Path
 
-from cudaenv import facts, host, pin
-from cudaenv.errors import CudaenvError
-from cudaenv.files import children, same_file
-from cudaenv.layout import gcc_limit, include_folder, library_folder, nvcc_of, nvcc_version, stated_version
-from cudaenv.lookup import is_ours, system_home
-from cudaenv.rehash import changing
+from cudaenv.base import host
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import children, same_file
+from cudaenv.base.versions import minor, parse_cuda
+from cudaenv.catalog import facts
+from cudaenv.machine.cuda_home import gcc_limit, include_folder, library_folder, nvcc_of, nvcc_version, stated_version
+from cudaenv.machine.programs import is_ours, system_home
+from cudaenv.project import pin
 from cudaenv.store.entries import Entry, Store
 from cudaenv.store.locks import locked
 from cudaenv.store.publish import publish, staging
-from cudaenv.versions import minor, parse_cuda
+from cudaenv.toolchain.rehash import changing
 
 _USUAL_PLACES = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda/*", "~/cuda*")
 

@@ -8,9 +8,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from cudaenv import facts
-from cudaenv.errors import CudaenvError
-from cudaenv.versions import numbers
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.versions import numbers
+from cudaenv.catalog import facts
 
 _SONAME = "libstdc++.so.6"
 _SYMBOL = re.compile(

@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from typing import Any
 
-from cudaenv import gcc_rules
-from cudaenv.errors import UnavailableError
-from cudaenv.install import recorded
+from cudaenv.base.errors import UnavailableError
+from cudaenv.base.versions import major
+from cudaenv.catalog import gcc_rules
+from cudaenv.install import lockfile
 from cudaenv.install.installer import current_toolkit, toolkit_offers
-from cudaenv.install.suppliers import Offer, Sources, first_that_works
-from cudaenv.install.wish import Wish, check_gcc, check_version, warn_of_bad_pair
-from cudaenv.net.downloads import Downloads
-from cudaenv.pin import SYSTEM
-from cudaenv.plan import Part
+from cudaenv.install.planner import Offer, Sources, first_that_works
+from cudaenv.install.request import Wish, check_gcc, check_version, warn_of_bad_pair
+from cudaenv.project.pin import SYSTEM
+from cudaenv.sources.net.downloads import Downloads
 from cudaenv.store.entries import Store
-from cudaenv.versions import major
+from cudaenv.store.parts import Part
 
 
 def preview(store: Store, wish: Wish) -> dict[str, Any]:
     """What an install would do now. What cannot be known is None."""
     check_version(wish)
-    wish, downloads, supplier = recorded.prepare(store, wish)
+    wish, downloads, supplier = lockfile.prepare(store, wish)
     parts: list[Part | None] = []
     if entry := current_toolkit(store, wish, supplier):
         name, cuda, source = entry.name, entry.version, entry.manifest.get("source")

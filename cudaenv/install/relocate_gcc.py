@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from cudaenv import facts
-from cudaenv.errors import CudaenvError
-from cudaenv.files import write_atomically
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import write_atomically
+from cudaenv.base.versions import major, numbers
+from cudaenv.catalog import facts
 from cudaenv.install.portable_libstdcxx import write_portable_libstdcxx
-from cudaenv.plan import Part
 from cudaenv.sources.debian import SUPPORT_LIBRARIES
-from cudaenv.versions import major, numbers
+from cudaenv.store.parts import Part
 
 _RUNTIME_LIBRARIES = r"lib(stdc\+\+|gcc_s|gomp|atomic|quadmath|itm|\w+san)"
 

@@ -8,12 +8,13 @@ import subprocess
 import threading
 from pathlib import Path
 
-from cudaenv import facts, host
-from cudaenv.errors import NotFoundError, UnavailableError
-from cudaenv.files import children
-from cudaenv.net import mirrors
-from cudaenv.net.downloads import Downloads, hash_file
-from cudaenv.plan import Artifact
+from cudaenv.base import host
+from cudaenv.base.errors import NotFoundError, UnavailableError
+from cudaenv.base.files import children
+from cudaenv.catalog import facts
+from cudaenv.sources.net import mirrors
+from cudaenv.sources.net.downloads import Downloads, hash_file
+from cudaenv.store.parts import Artifact
 
 KEYRINGS = Path("/usr/share/keyrings")
 Stanza = dict[str, str]

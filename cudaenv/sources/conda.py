@@ -3,14 +3,15 @@
 import re
 from typing import TYPE_CHECKING
 
-from cudaenv import components, facts, host
-from cudaenv.errors import UnavailableError
-from cudaenv.lookup import libstdcxx
-from cudaenv.net.mirrors import CHANNEL
-from cudaenv.plan import Artifact, Part
-from cudaenv.sources import home
+from cudaenv.base import host
+from cudaenv.base.errors import UnavailableError
+from cudaenv.base.versions import is_prefix, major, minor, numbers
+from cudaenv.catalog import components, facts
+from cudaenv.machine.programs import libstdcxx
+from cudaenv.sources import toolkit_tree
 from cudaenv.sources.conda_index import CondaIndex, artifact
-from cudaenv.versions import is_prefix, major, minor, numbers
+from cudaenv.sources.net.mirrors import CHANNEL
+from cudaenv.store.parts import Artifact, Part
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -157,8 +158,10 @@ def _tool_files(solved: "list[RepoDataRecord]") -> tuple[Artifact, ...]:
 
 def place_in_toolkit(name: str) -> str | None:
     if name.startswith("info/"):
-        return home.LICENCE if re.fullmatch(r"info/licenses/(.*/)?(NVIDIA_SLA\w*|LICENSE)(\.txt)?", name) else None
-    return home.place(name.removeprefix("Library/"))
+        return (
+            toolkit_tree.LICENCE if re.fullmatch(r"info/licenses/(.*/)?(NVIDIA_SLA\w*|LICENSE)(\.txt)?", name) else None
+        )
+    return toolkit_tree.place(name.removeprefix("Library/"))
 
 
 def place_in_compiler(name: str) -> str | None:

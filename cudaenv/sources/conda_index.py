@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 import zstandard
 
-from cudaenv import facts, host, tasks
-from cudaenv.errors import NotFoundError, UnavailableError
-from cudaenv.files import scratch_name
-from cudaenv.net.downloads import Downloads
-from cudaenv.net.mirrors import CHANNEL
-from cudaenv.plan import Artifact
+from cudaenv.base import host, tasks
+from cudaenv.base.errors import NotFoundError, UnavailableError
+from cudaenv.base.files import scratch_name
+from cudaenv.catalog import facts
+from cudaenv.sources.net.downloads import Downloads
+from cudaenv.sources.net.mirrors import CHANNEL
+from cudaenv.store.parts import Artifact
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord, SparseRepoData

@@ -2,12 +2,12 @@
 
 import re
 
-from cudaenv import components, facts
-from cudaenv.errors import UnavailableError
-from cudaenv.plan import Artifact, Part
-from cudaenv.sources import home
+from cudaenv.base.errors import UnavailableError
+from cudaenv.base.versions import numbers
+from cudaenv.catalog import components, facts
+from cudaenv.sources import toolkit_tree
 from cudaenv.sources.apt_index import AptIndex, Stanza
-from cudaenv.versions import numbers
+from cudaenv.store.parts import Artifact, Part
 
 _IN_MAIN = ("libthrust", "libcub-", "libcu\\+")
 _PRIVATE = "usr/lib/nvidia-cuda-toolkit"
@@ -19,7 +19,7 @@ _TOOLKIT_PLACES = (
     (rf"{_PRIVATE}/", ""),
     (r"usr/lib/[\w-]+-linux-gnu/(?=libnvvm)", "nvvm/lib64/"),
     (r"usr/lib/[\w-]+-linux-gnu/", "lib64/"),
-    (r"usr/share/doc/nvidia-cuda-toolkit/copyright$", home.LICENCE),
+    (r"usr/share/doc/nvidia-cuda-toolkit/copyright$", toolkit_tree.LICENCE),
     (r"usr/(?=bin/|include/)", ""),
 )
 SYSROOT_PACKAGES = ("libc6", "libc6-dev", "linux-libc-dev")
@@ -65,7 +65,7 @@ def plan_compiler(index: AptIndex, source: str, suites: list[str], gcc: str, bin
 def place_in_toolkit(name: str) -> str | None:
     for pattern, replacement in _TOOLKIT_PLACES:
         if found := re.match(pattern, name):
-            return None if replacement is None else home.place(replacement + name[found.end() :])
+            return None if replacement is None else toolkit_tree.place(replacement + name[found.end() :])
     return None
 
 

@@ -4,14 +4,15 @@ import json
 import re
 from typing import Any
 
-from cudaenv import components, facts, host
-from cudaenv.archives.members import NESTED
-from cudaenv.errors import NotFoundError, UnavailableError
-from cudaenv.net import mirrors
-from cudaenv.net.downloads import Downloads, OfflineError, hash_file
-from cudaenv.plan import Artifact, Part
-from cudaenv.sources import home
-from cudaenv.versions import is_prefix, major, minor, numbers
+from cudaenv.base import host
+from cudaenv.base.errors import NotFoundError, UnavailableError
+from cudaenv.base.versions import is_prefix, major, minor, numbers
+from cudaenv.catalog import components, facts
+from cudaenv.sources import toolkit_tree
+from cudaenv.sources.archives.members import NESTED
+from cudaenv.sources.net import mirrors
+from cudaenv.sources.net.downloads import Downloads, OfflineError, hash_file
+from cudaenv.store.parts import Artifact, Part
 
 SOURCE = "nvidia"
 INSTALLER = "installer"  # the package name of a runfile or a Windows installer
@@ -132,18 +133,20 @@ def place_from_archive(package: str, name: str) -> str | None:
     if inner.startswith("visual_studio_integration/"):
         return f"extras/{inner}"
     if inner.startswith("NVIDIA_SLA"):
-        return home.LICENCE
-    return None if inner == home.LICENCE and "cccl" in package else home.place(inner)  # CCCL's is not NVIDIA's own
+        return toolkit_tree.LICENCE
+    return (
+        None if inner == toolkit_tree.LICENCE and "cccl" in package else toolkit_tree.place(inner)
+    )  # CCCL's is not NVIDIA's own
 
 
 def place_from_runfile(name: str) -> str | None:
     """The three layouts: a nested runfile (to 10.0), builds/cuda-toolkit (10.1, 10.2) and builds/COMPONENT."""
     if name.startswith(NESTED):
-        return home.place(name.removeprefix(NESTED))
+        return toolkit_tree.place(name.removeprefix(NESTED))
     top, _, rest = name.partition("/")
     component, _, inner = rest.partition("/")
     if top != "builds":
-        return home.LICENCE if name == "EULA.txt" else None
+        return toolkit_tree.LICENCE if name == "EULA.txt" else None
     if not inner:
-        return home.place(component) if component in ("EULA.txt", "version.json") else None
-    return None if _NOT_TOOLKIT.search(component) else home.place(inner)
+        return toolkit_tree.place(component) if component in ("EULA.txt", "version.json") else None
+    return None if _NOT_TOOLKIT.search(component) else toolkit_tree.place(inner)

@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from cudaenv import host
-from cudaenv.errors import CudaenvError
-from cudaenv.files import children, write_atomically
-from cudaenv.settings import Settings
-from cudaenv.versions import is_number, is_prefix, numbers
+from cudaenv.base import host
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import children, write_atomically
+from cudaenv.base.settings import Settings
+from cudaenv.base.versions import is_number, is_prefix, numbers
 
 FORMAT = 1
 MANIFEST = "cudaenv-manifest.json"

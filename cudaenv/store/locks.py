@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 
-from cudaenv import output, tasks
-from cudaenv.errors import CudaenvError
-from cudaenv.files import children
+from cudaenv.base import output, tasks
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import children
 from cudaenv.store.entries import Store
 
 warnings.filterwarnings("ignore", "flock not supported")  # filelock then uses a file that names its holder

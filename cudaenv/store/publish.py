@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cudaenv.errors import CudaenvError
-from cudaenv.files import remove
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import remove
 from cudaenv.store.entries import FILE_LIST, MANIFEST, SET_ASIDE, Entry, Kind, Store, write_document
 
 

@@ -17,13 +17,13 @@ from support import replicas
 from support.machine import write
 from support.server import Server, answer, drop_after, hold_until
 
-from cudaenv.errors import CudaenvError, UnavailableError
-from cudaenv.net import downloads as downloads_module
-from cudaenv.net import transfer
-from cudaenv.net.downloads import Downloads
-from cudaenv.plan import Artifact
-from cudaenv.settings import Settings
+from cudaenv.base.errors import CudaenvError, UnavailableError
+from cudaenv.base.settings import Settings
+from cudaenv.sources.net import downloads as downloads_module
+from cudaenv.sources.net import transfer
+from cudaenv.sources.net.downloads import Downloads
 from cudaenv.store.entries import Store
+from cudaenv.store.parts import Artifact
 
 DATA = bytes(range(256)) * 400
 FILE = Artifact("nvidia", "a/file.tar.xz", "file", replicas.sha256(DATA), len(DATA))

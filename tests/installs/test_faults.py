@@ -14,9 +14,9 @@ import pytest
 from support.machine import REPOSITORY, Machine, need, write
 from support.server import hold_until
 
-from cudaenv import host
-from cudaenv.errors import CudaenvError
-from cudaenv.settings import Settings
+from cudaenv.base import host
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.settings import Settings
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import locked
 
@@ -219,8 +219,8 @@ def test_a_file_system_without_flock(machine, monkeypatch, number):
 
 
 def test_two_processors_share_a_home(stocked, monkeypatch):
-    from cudaenv.posix.scripts import gcc_names
-    from cudaenv.rehash import rehash
+    from cudaenv.toolchain.posix.scripts import gcc_names
+    from cudaenv.toolchain.rehash import rehash
 
     with monkeypatch.context() as patch:
         patch.setattr("os.environ", dict(stocked.env))

@@ -11,7 +11,7 @@ from support import replicas
 from support.machine import Machine, write
 from support.server import Server
 
-from cudaenv import facts
+from cudaenv.catalog import facts
 
 
 def names(folder):
@@ -118,10 +118,10 @@ def test_offline_plans_come_from_the_catalog(machine, monkeypatch):
     assert plan["files"][0]["sha256"] == "96863423feaa50b5c1c5e1b9ec537ef7ba77576a3986652351ae43e66bcd080c"
     assert "cudaenv download" in machine.cudaenv("install", "9.0", env=env, code=1).stderr
 
+    from cudaenv.base.settings import Settings
     from cudaenv.install.preview import preview
-    from cudaenv.install.wish import Wish
-    from cudaenv.pin import Request
-    from cudaenv.settings import Settings
+    from cudaenv.install.request import Wish
+    from cudaenv.project.pin import Request
     from cudaenv.store.entries import Store
 
     monkeypatch.setattr("os.environ", {name: value for name, value in (machine.env | env).items() if value})

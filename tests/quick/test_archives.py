@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.replicas import Link, tar_bytes, zip_bytes
 
-from cudaenv.archives import makeself
-from cudaenv.archives.streams import Stream
-from cudaenv.archives.tree import Tree
-from cudaenv.archives.xz import BlockReader
-from cudaenv.errors import ArchiveError
+from cudaenv.base.errors import ArchiveError
+from cudaenv.sources.archives import makeself
+from cudaenv.sources.archives.streams import Stream
+from cudaenv.sources.archives.tree import Tree
+from cudaenv.sources.archives.xz import BlockReader
 
 
 def unpack(folder, data, place=lambda name: name):

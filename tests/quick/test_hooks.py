@@ -134,7 +134,9 @@ def test_init_install_adds_one_line_once(machine):
 def test_default_folders_are_those_of_platformdirs(tmp_path):
     machine = Machine(tmp_path)
     env = {"CUDAENV_ROOT": None, "XDG_CONFIG_HOME": tmp_path / "config"}
-    script = "import platformdirs as p; from cudaenv.settings import Settings; s = Settings.load(); n = 'cudaenv'\n"
+    script = (
+        "import platformdirs as p; from cudaenv.base.settings import Settings; s = Settings.load(); n = 'cudaenv'\n"
+    )
     script += "print((s.data, s.config, s.cache) == (p.user_data_path(n), p.user_config_path(n), p.user_cache_path(n)))"
     assert machine.run(sys.executable, "-c", script, env=env).lines == ["True"]
 

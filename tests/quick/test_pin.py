@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cudaenv import facts, pin
-from cudaenv.errors import CudaenvError
-from cudaenv.versions import is_prefix, parse_cuda
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.versions import is_prefix, parse_cuda
+from cudaenv.catalog import facts
+from cudaenv.project import pin
 
 
 @pytest.mark.parametrize(

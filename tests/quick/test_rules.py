@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from cudaenv import components, facts, gcc_rules, host, targets
-from cudaenv.net import mirrors
+from cudaenv.base import host
+from cudaenv.catalog import components, facts, gcc_rules, targets
 from cudaenv.sources import nvidia
+from cudaenv.sources.net import mirrors
 
 SHARED_MANIFESTS = Path(__file__).resolve().parents[3] / "shared/facts/redist"
 

@@ -5,8 +5,8 @@ from support import replicas
 from support.machine import write
 from support.replicas import torch_environment, torch_version
 
-from cudaenv.errors import CudaenvError
-from cudaenv.torchinfo.detect import detect
+from cudaenv.base.errors import CudaenvError
+from cudaenv.project.detect import detect
 
 WHL = "https://wheels.example/whl"
 UV_SOURCES = f"""[project]

@@ -11,10 +11,10 @@ from support.machine import HELLO, REPOSITORY, Machine, need, write
 from support.real import PEAK_MEMORY, online_machine
 from support.server import Server
 
-from cudaenv.net import mirrors
-from cudaenv.net.downloads import Downloads
-from cudaenv.settings import Settings
+from cudaenv.base.settings import Settings
 from cudaenv.sources import apt_index
+from cudaenv.sources.net import mirrors
+from cudaenv.sources.net.downloads import Downloads
 from cudaenv.store.entries import Store
 
 
@@ -30,7 +30,7 @@ def hello(machine, pin):
 
 
 def override(machine, name, change):
-    document = json.loads((REPOSITORY / f"cudaenv/data/{name}.json").read_text())
+    document = json.loads((REPOSITORY / f"cudaenv/catalog/data/{name}.json").read_text())
     change(document)
     write(machine.folder / f"catalog/{name}.json", json.dumps(document))
     machine.env["CUDAENV_CATALOG"] = str(machine.folder / "catalog")

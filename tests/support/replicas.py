@@ -226,7 +226,7 @@ def runfile(folder, layout, home, *options, old_header=False):
 
 def serve_as_release(mirror, catalog, version, path):
     """Put a replica at NVIDIA's path for this release, and write a catalog that holds the replica's hash."""
-    document = json.loads((REPOSITORY / "cudaenv/data/nvidia.json").read_text())
+    document = json.loads((REPOSITORY / "cudaenv/catalog/data/nvidia.json").read_text())
     row = next(row for row in document["installers"] if (row["version"], row["platform"]) == (version, "linux-x86_64"))
     row |= {"sha256": sha256(path.read_bytes()), "size": path.stat().st_size, "md5": None}
     write(mirror / row["url"].split("/", 3)[3], path.read_bytes())

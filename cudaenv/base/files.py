@@ -1,0 +1,103 @@
+"""Reading files as people save them, and writing them whole or not at all."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def decode(data: bytes) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and end every line with \\n."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) and not data.startswith(b"\xff\xfe\0\0"):
+        text = data.decode("utf-16", "replace")
+    else:
+        # Without its NULs, wide text is ASCII. This is also how a shell reads it.
+        text = data.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("utf-8-sig", "replace")
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+
+
+def read_text(path: Path) -> str:
+    return decode(path.read_bytes())
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError for text that is not TOML."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return tomllib.loads(text)
+
+
+def write_atomically(path: Path, content: str | bytes, *, executable: bool = False) -> bool:
+    """Replace the file in one step, unless it already holds this. Says whether it changed."""
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    try:
+        if path.read_bytes() == data and (not executable or os.access(path, os.X_OK)):
+            return False
+    except OSError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = scratch_name(path)
+    try:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+        with open(os.open(scratch, flags, 0o777 if executable else 0o666), "wb") as file:
+            file.write(data)
+        os.replace(scratch, path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        if os.path.lexists(scratch):
+            scratch.unlink()
+    return True
+
+
+def link_atomically(path: Path, target: Path | str) -> None:
+    if path.is_symlink() and os.readlink(path) == str(target):
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = scratch_name(path)
+    scratch.symlink_to(target)
+    os.replace(scratch, path)
+
+
+def scratch_name(path: Path) -> Path:
+    return path.with_name(f".{os.urandom(6).hex()}.tmp")
+
+
+def children(directory: Path) -> list[Path]:
+    """The entries of a directory, sorted; none if it is missing or unreadable."""
+    try:
+        return [directory / name for name in sorted(os.listdir(directory))]
+    except OSError:
+        return []
+
+
+def remove(path: Path) -> None:
+    """Remove a file, a link or a tree, following no link."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()
+
+
+def disk_size(path: Path) -> int:
+    if not os.path.isdir(path) or os.path.islink(path):
+        return path.lstat().st_size
+    return sum(os.lstat(os.path.join(top, name)).st_size for top, _, names in os.walk(path) for name in names)
+
+
+def same_file(first: Path | str, second: Path | str) -> bool:
+    try:
+        return os.path.samefile(first, second)
+    except OSError:
+        return False
+
+
+def shipped(folder: str, name: str) -> str:
+    """A file of shims/ or completions/, which lie beside the package in a checkout and inside it in a wheel."""
+    package = Path(__file__).parents[1]
+    inside = package / f"_{folder}"
+    return ((inside if inside.is_dir() else package.parent / folder) / name).read_text(encoding="utf-8")

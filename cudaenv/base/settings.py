@@ -1,0 +1,150 @@
+"""Where things are kept, and the settings of the environment and config.toml."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from cudaenv.base import host
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import parse_toml, read_text
+
+SOURCES = ("conda-forge", "nvidia", "debian")
+CONFIG_FORMAT = 1
+_MIRROR_KEYS = {
+    "conda-forge": "conda_mirror",
+    "nvidia": "nvidia_mirror",
+    "debian": "debian_mirror",
+    "ubuntu": "ubuntu_mirror",
+}
+_KEYS = {"format", "root", "sources", "offline", "shared", "catalog", "timeout", "retries", *_MIRROR_KEYS.values()}
+
+
+class Settings:
+    """`data` holds the shims, `config` the user's choices, and `cache` all that can be downloaded again."""
+
+    def __init__(self, data: Path, config: Path, cache: Path, config_file: Path) -> None:
+        self.data, self.config, self.cache, self.config_file = data, config, cache, config_file
+        self._file: dict[str, Any] | None = None
+
+    @classmethod
+    def load(cls) -> "Settings":
+        if named := os.environ.get("CUDAENV_ROOT"):
+            root = _absolute(named)
+            return cls(root, root, root, root / "config.toml")
+        data, config, cache = _default_folders()
+        settings = cls(data, config, cache, config / "config.toml")
+        if named := settings._value("root"):
+            settings.data = settings.config = settings.cache = _absolute(str(named), config)
+        return settings
+
+    @property
+    def shim_home(self) -> Path:
+        """What torch takes for CUDA's home when only the shims are on PATH."""
+        return self.data / "shims"
+
+    @property
+    def shims(self) -> Path:
+        return self.shim_home / "bin"
+
+    @property
+    def global_file(self) -> Path:
+        return self.config / "version"
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        names = [name.lower() for item in self._list("sources", ",") for name in item.split()]
+        for name in names:
+            if name not in SOURCES:
+                raise CudaenvError(
+                    f"unknown source {name!r} in {self._origin('sources')}", f"choose from {', '.join(SOURCES)}"
+                )
+        return tuple(dict.fromkeys(names)) or SOURCES
+
+    @property
+    def offline(self) -> bool:
+        return str(self._value("offline") or "").strip().lower() not in ("", "0", "false", "no", "off")
+
+    @property
+    def shared(self) -> list[Path]:
+        return [_absolute(item) for item in self._list("shared", os.pathsep)]
+
+    @property
+    def catalog(self) -> Path | None:
+        named = self._value("catalog")
+        return _absolute(str(named)) if named else None
+
+    @property
+    def timeout(self) -> float:
+        """Seconds of silence after which a connection counts as lost."""
+        return self._number("timeout", 30) or 30
+
+    @property
+    def retries(self) -> int:
+        return int(self._number("retries", 5))
+
+    def mirror(self, source: str) -> str | None:
+        key = _MIRROR_KEYS[source]
+        url = str(self._value(key) or "").strip()
+        if url and not url.lower().startswith(("https://", "http://", "file://")):
+            raise CudaenvError(f"{self._origin(key)} is not a URL", "start it with https:// or file://")
+        return url.rstrip("/") + "/" if url else None
+
+    def _origin(self, key: str) -> str:
+        variable = f"CUDAENV_{key.upper()}"
+        return variable if os.environ.get(variable) else f"{key} of {self.config_file}"
+
+    def _value(self, key: str) -> Any:
+        if value := os.environ.get(f"CUDAENV_{key.upper()}"):
+            return value
+        if self._file is None:
+            self._file = _read_config(self.config_file)
+        return self._file.get(key)
+
+    def _number(self, key: str, default: float) -> float:
+        text = str(default if self._value(key) is None else self._value(key)).strip()
+        if not text.replace(".", "", 1).isdecimal():
+            raise CudaenvError(f"{self._origin(key)} is not a number", f"the default is {default}")
+        return float(text)
+
+    def _list(self, key: str, separator: str) -> list[str]:
+        value = self._value(key) or []
+        items = value if isinstance(value, list) else str(value).split(separator)
+        return [str(item).strip() for item in items if str(item).strip()]
+
+
+def _absolute(text: str, base: Path | None = None) -> Path:
+    return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(text))))
+
+
+def _default_folders() -> tuple[Path, Path, Path]:
+    if host.WINDOWS:
+        import platformdirs
+
+        root = platformdirs.user_data_path("cudaenv", appauthor=False)  # one short root: paths end at 260 characters
+        return root, root, root
+    # The folders that platformdirs gives on Linux. Importing it would be most of a quick command's time.
+    return _xdg("DATA", ".local/share"), _xdg("CONFIG", ".config"), _xdg("CACHE", ".cache")
+
+
+def _xdg(kind: str, default: str) -> Path:
+    base = os.environ.get(f"XDG_{kind}_HOME", "").strip()
+    if not os.path.isabs(base):
+        if not os.environ.get("HOME"):
+            raise CudaenvError("HOME is not set, so there is nowhere to keep toolkits", "set HOME or CUDAENV_ROOT")
+        base = os.path.join(os.environ["HOME"], default)
+    return _absolute(base) / "cudaenv"
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    if not os.path.exists(path):
+        return {}
+    try:
+        document = parse_toml(read_text(path))
+    except ValueError as error:
+        raise CudaenvError(f"{path} is not valid TOML: {error}", "correct that line, or move the file away") from None
+    values = {key.lower().replace("-", "_").removeprefix("cudaenv_"): value for key, value in document.items()}
+    if values.get("format", CONFIG_FORMAT) != CONFIG_FORMAT:
+        raise CudaenvError(f"{path} was written for a newer cudaenv", "upgrade cudaenv")
+    if unknown := sorted(set(values) - _KEYS):
+        raise CudaenvError(f"unknown setting {unknown[0]!r} in {path}", f"the settings are {', '.join(sorted(_KEYS))}")
+    return values

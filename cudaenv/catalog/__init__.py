@@ -1,0 +1,1 @@
+"""Facts about releases, and the rules over them."""

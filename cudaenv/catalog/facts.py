@@ -1,0 +1,138 @@
+"""The one reader of cudaenv/data, and the questions about versions that every command asks of it."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.versions import is_prefix, minor, numbers
+
+DATA = Path(__file__).parent / "data"
+_override: Path | None = None
+
+
+def use_catalog(folder: Path | None) -> None:
+    """Prefer the files in this folder, as scripts/refresh_catalog.py writes them, to the packaged ones."""
+    global _override
+    _override = folder
+    load.cache_clear()
+
+
+@functools.cache
+def load(name: str) -> dict[str, Any]:
+    path = DATA / f"{name}.json"
+    if _override and (_override / path.name).is_file():
+        path = _override / path.name
+    try:
+        document: dict[str, Any] = json.loads(path.read_bytes())
+        if document["format"] == 1:
+            return document
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise CudaenvError(f"{path} is not a catalog file of format 1", "unset CUDAENV_CATALOG, or upgrade cudaenv")
+
+
+class Cuda(NamedTuple):
+    """One minor release."""
+
+    version: str
+    gcc: int  # the one to use
+    gcc_min: int
+    gcc_max: int  # the newest that nvcc accepts
+    sm: list[int]
+    msvc: list[int]  # the lowest and highest _MSC_VER, for a toolkit whose own header is not at hand
+    driver: dict[str, str | None]
+    driver_floor: dict[str, str | None]  # enough for machine code, under minor-version compatibility
+    blind_arch: str  # targets for a build that sees no GPU; every torch for this release knows them
+
+
+class Release(NamedTuple):
+    version: str
+    nvcc: str | None
+    cudart: str | None
+    redist: bool  # NVIDIA publishes component archives
+    manifest_sha256: str | None
+
+
+class Torch(NamedTuple):
+    version: str
+    cuda: list[str]
+    pypi: str | None  # the CUDA of the Linux build that a bare requirement gets
+    cudnn: dict[str, str]
+    gcc_min: str
+    gcc_max: dict[str, int]  # by CUDA, where torch's own check is stricter than nvcc's
+    sm_max: int
+
+
+def cuda_minors() -> list[Cuda]:
+    return [Cuda(**row) for row in load("compatibility")["cuda"]]
+
+
+def cuda(version: str) -> Cuda:
+    """The facts of this release; of the nearest one before it, if it is newer than the data."""
+    wanted = (*numbers(version), 99)[:2]
+    known = cuda_minors()
+    return next((row for row in reversed(known) if numbers(row.version) <= wanted), known[0])
+
+
+def releases() -> list[Release]:
+    return [Release(**row) for row in load("releases")["releases"]]
+
+
+def matching_releases(version: str) -> list[Release]:
+    """Newest first."""
+    return [row for row in reversed(releases()) if is_prefix(version, row.version) or row.nvcc == version]
+
+
+def release_of(nvcc: str, cudart: str | None = None) -> str:
+    """The release that ships this nvcc, or nvcc's own number if the catalog does not know it."""
+    found = [row for row in releases() if row.nvcc == nvcc]
+    return next((row for row in found if row.cudart == cudart), found[0]).version if found else nvcc
+
+
+def is_beyond_catalog(version: str) -> bool:
+    return numbers(minor(version)) > numbers(cuda_minors()[-1].version)
+
+
+def is_plausible(version: str) -> bool:
+    """Whether this could be a release: known, or a little newer than the catalog."""
+    if matching_releases(version):
+        return True
+    wanted, newest = numbers(version), numbers(cuda_minors()[-1].version)
+    if is_beyond_catalog(version):
+        return wanted[0] <= newest[0] + 3 and (*wanted, 0)[1] < 20
+    same_minor = matching_releases(minor(version))
+    return bool(same_minor) and (wanted[0] == newest[0] or any(row.nvcc is None for row in same_minor))
+
+
+def nearest(version: str) -> list[str]:
+    """Known versions close to an unknown one."""
+    if same_minor := matching_releases(minor(version)):
+        return [row.version for row in reversed(same_minor)]
+    known = [row.version for row in cuda_minors()]
+    if undotted := [row for row in known if row.replace(".", "") == version]:
+        return undotted
+    before = [row for row in known if numbers(row) < numbers(version)]
+    return before[-1:] + known[len(before) :][:1]
+
+
+def unknown_version(version: str, where: str) -> CudaenvError:
+    return CudaenvError(
+        f"{where}: there is no CUDA {version}; the nearest are {', '.join(nearest(version))}",
+        "`cudaenv install --list` shows every release",
+    )
+
+
+def torch_minors() -> list[Torch]:
+    return [Torch(**row) for row in load("compatibility")["torch"]]
+
+
+def torch(version: str) -> Torch | None:
+    return next((row for row in torch_minors() if row.version == minor(version)), None)
+
+
+def unreadable_glibc(version: str) -> str | None:
+    """The first glibc whose headers this nvcc cannot read."""
+    rows = load("compatibility")["unreadable_glibc"]
+    return next((row["glibc"] for row in rows if numbers(version)[:2] <= numbers(row["cuda_max"])), None)

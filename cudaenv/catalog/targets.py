@@ -1,0 +1,68 @@
+"""GPU targets: torch's syntax, nvcc's and CMake's, and which ones to build for."""
+
+from typing import NamedTuple
+
+from cudaenv.catalog import facts
+
+
+class Default(NamedTuple):
+    arch: str
+    notice: str | None
+
+
+def dotted(sm: int) -> str:
+    return f"{sm // 10}.{sm % 10}"
+
+
+def parse(arch: str) -> list[tuple[str, bool]]:
+    """[("70", False), ("90a", True)] of 7.0;9.0a+PTX. The flag asks for PTX too."""
+    return [(item.removesuffix("+PTX").replace(".", ""), item.endswith("+PTX")) for item in arch.split(";")]
+
+
+def gencode_flags(arch: str) -> list[str]:
+    flags = []
+    for number, with_ptx in parse(arch):
+        flags.append(f"-gencode=arch=compute_{number},code=sm_{number}")
+        if with_ptx:
+            flags.append(f"-gencode=arch=compute_{number},code=compute_{number}")
+    return flags
+
+
+def cmake_list(arch: str) -> str:
+    return ";".join(number if with_ptx else f"{number}-real" for number, with_ptx in parse(arch))
+
+
+def runs_on(sm: int, with_ptx: bool, gpu: int) -> bool:
+    """Machine code serves later GPUs of its own generation; PTX serves every later GPU."""
+    return sm <= gpu and (with_ptx or sm // 10 == gpu // 10)
+
+
+def default(cuda: str, gpus: list[int], torch_targets: list[int] | None) -> Default | None:
+    """A value for TORCH_CUDA_ARCH_LIST, or None where torch's own choice is right."""
+    row = facts.cuda(cuda)
+    if not gpus:
+        return Default(row.blind_arch, None)
+    shared = [sm for sm in row.sm if torch_targets is None or sm in torch_targets] or row.sm
+    unknown = [gpu for gpu in gpus if gpu not in shared and gpu > min(shared)]
+    if not unknown or (facts.is_beyond_catalog(cuda) and torch_targets is None):
+        return None
+    # Code for an embedded GPU, such as 8.7, runs on nothing else.
+    desktop = [sm for sm in shared if sm not in facts.load("compatibility")["embedded_sm"]]
+    chosen = sorted({max(sm for sm in desktop if sm <= gpu) for gpu in gpus if gpu >= min(desktop)})
+    arch = ";".join(map(dotted, chosen)) + "+PTX"
+    limit = f"CUDA {row.version}" if max(unknown) not in row.sm else "this torch"
+    return Default(
+        arch,
+        f"this GPU (compute {dotted(max(unknown))}) is newer than {limit} knows, so TORCH_CUDA_ARCH_LIST is {arch}. "
+        "Your kernels will run, compiled by the driver at first use and without this GPU's new features. "
+        "torch's own kernels may still not run here: `cudaenv doctor` tells.",
+    )
+
+
+def retargeted(arguments: list[str], arch: str) -> list[str]:
+    """nvcc's arguments with `arch` in place of their own targets, as shims/nvcc.sh does it on Linux."""
+    options = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
+    pairs = zip(["", *arguments], arguments, strict=False)
+    kept = [word for before, word in pairs if before not in options and word.partition("=")[0] not in options]
+    holds_one_target = {"-ptx", "--ptx", "-cubin", "--cubin"} & set(arguments)
+    return gencode_flags(arch)[: 1 if holds_one_target else None] + kept

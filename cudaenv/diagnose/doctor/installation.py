@@ -1,0 +1,29 @@
+"""cudaenv's own files."""
+
+import ast
+import os
+import re
+from collections.abc import Iterator
+
+from cudaenv.diagnose.doctor.finding import Finding, Situation
+from cudaenv.store.entries import KINDS
+from cudaenv.toolchain.launcher import launcher_path
+from cudaenv.toolchain.resolve import install_command
+
+
+def check(situation: Situation) -> Iterator[Finding]:
+    store, toolchain, selection = situation.store, situation.toolchain, situation.selection
+    launcher = launcher_path(store.settings)
+    named = re.search(r"(?m)^# Python: (.*)$", launcher.read_text()) if launcher.is_file() else None
+    if named and not os.path.exists(python := ast.literal_eval(named.group(1))):
+        yield Finding("shims-broken", "error", f"the shims' Python, {python}, is gone", "run `cudaenv rehash`")
+    for path in (path for kind in KINDS for path in store.damaged(kind)):
+        yield Finding("store-damaged", "warning", f"the manifest in {path} is damaged", "run `cudaenv prune`")
+    if not (toolchain and selection):
+        return
+    gcc = f" with gcc {toolchain.compiler.version}" if toolchain.compiler else ""
+    yield Finding("selection", "info", f"CUDA {toolchain.toolkit.name}{gcc} is selected by {selection.origin}")
+    for entry in (toolchain.toolkit, toolchain.compiler, *toolchain.addons):
+        if entry and (missing := entry.missing_file()):
+            fix = f"run `{install_command(toolchain.request())}`"
+            yield Finding("toolkit-file-missing", "error", f"{entry.path / missing} has been deleted", fix)

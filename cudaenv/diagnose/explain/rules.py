@@ -1,0 +1,75 @@
+"""Reading data/explain.toml."""
+
+import functools
+import re
+from typing import Any, NamedTuple
+
+from cudaenv.base.files import parse_toml
+from cudaenv.catalog.facts import DATA
+
+# Compilers quote in ASCII, in UTF-8's curly quotes and guillemets, and in those of GBK and Windows-1252.
+_QUOTE = r"""(?:\\?['"`]|\xe2\x80[\x98-\x9e]|\xc2[\xab\xbb]|\xa1[\xae-\xb1]|[\x91-\x94]|\?)?"""
+
+
+class Pattern(NamedTuple):
+    expression: re.Pattern[bytes]
+    words: tuple[bytes, ...]  # that any match must hold, which is far quicker to rule out
+
+
+class Rule(NamedTuple):
+    match: list[Pattern]
+    requires: list[Pattern]
+    unless: list[Pattern]
+    rank: int
+    cause: str | None
+    decide: str | None
+    only_if: str | None
+    fix: str | None
+
+
+class Rules(NamedTuple):
+    rules: list[Rule]
+    context: dict[str, list[Pattern]]
+    causes: dict[str, Any]
+    signs: list[bytes]
+
+    def patterns(self) -> list[Pattern]:
+        of_rules = (pattern for rule in self.rules for pattern in (*rule.match, *rule.requires, *rule.unless))
+        return [*of_rules, *(pattern for patterns in self.context.values() for pattern in patterns)]
+
+
+@functools.cache
+def load() -> Rules:
+    document = parse_toml((DATA / "explain.toml").read_text(encoding="utf-8"))
+    rules = [
+        Rule(
+            _compile_all(row["match"]),
+            _compile_all(row.get("requires", [])),
+            _compile_all(row.get("unless", [])),
+            row.get("rank", 1),
+            row.get("cause"),
+            row.get("decide"),
+            row.get("only_if"),
+            row.get("fix"),
+        )
+        for row in document["rules"]
+    ]
+    context = {name: _compile_all(texts) for name, texts in document["context"].items()}
+    return Rules(rules, context, document["causes"], [sign.encode() for sign in document["signs"]])
+
+
+def _compile_all(texts: list[str]) -> list[Pattern]:
+    return [Pattern(re.compile(_widened(text).encode(), re.M), _required_words(text)) for text in texts]
+
+
+def _widened(text: str) -> str:
+    """Outside a character class, a space stands for any white space, and ' for any quotation mark or none."""
+    wide = {" ": r"\s+", " ?": r"\s*", "'": _QUOTE, "'?": _QUOTE}
+    return re.sub(r"\[(?:\\.|[^]])*\]|\\.|[ ']\??", lambda found: wide.get(found.group(), found.group()), text)
+
+
+def _required_words(text: str) -> tuple[bytes, ...]:
+    text = re.sub(r"\[(?:\\.|[^]])*\]|\\.", " ", text)
+    while (outer := re.sub(r"\([^()]*\)", " ", text)) != text:
+        text = outer
+    return tuple(word.encode() for word in re.findall(r"[a-z_]{3,}", re.sub(r".[?*]|.\{[\d,]*\}", " ", text)))

@@ -1,0 +1,1 @@
+"""What this host has: GPUs, toolkits, Pythons, torches, MSVC."""

@@ -1,0 +1,67 @@
+"""An installed torch, read from its files."""
+
+import mmap
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from cudaenv.base.files import children, read_text
+from cudaenv.catalog import facts
+from cudaenv.machine.pythons import Python
+
+_RUNTIME_NAME = r"libcu(?:dart|blas|rand|sparse)[\w-]*\.so\.(\d+\.\d+)"
+
+
+class InstalledTorch(NamedTuple):
+    version: str
+    cuda: str | None
+    build: str  # cuda, cpu or rocm. A CUDA build that does not say which release has `cuda` None
+    path: Path
+    python: Python
+
+    def __str__(self) -> str:
+        return f"torch {self.version} ({self.python.label})"
+
+    def known_targets(self) -> list[int] | None:
+        """The GPU targets that its extension builder accepts. None for a torch too old to check."""
+        builder = self.path / "utils/cpp_extension.py"
+        listed = re.search(r"supported_arches = \[(.*?)\]", read_text(builder), re.S) if builder.is_file() else None
+        if listed:
+            return [int(major + minor) for major, minor in re.findall(r"(\d+)\.(\d)", listed.group(1))]
+        row = facts.torch(self.version)
+        return list(range(row.sm_max + 1)) if row else None
+
+
+def all_torches(python: Python) -> list[InstalledTorch]:
+    """The first is the one that `import torch` finds."""
+    paths = (folder / "torch" for folder in python.import_folders())
+    found = dict.fromkeys(path.resolve() for path in paths if os.path.isfile(path / "version.py"))
+    return [_read(path, python) for path in found]
+
+
+def _read(path: Path, python: Python) -> InstalledTorch:
+    assignment = r"""(?m)^(\w+) *(?::[^=\n]*)?= *(?:None|u?['"]([^'"\n]*)['"])"""
+    fields = dict(re.findall(assignment, read_text(path / "version.py")))
+    version = fields.get("__version__") or "0"
+    if fields.get("hip") or fields.get("rocm"):
+        return InstalledTorch(version, None, "rocm", path, python)
+    if "cuda" in fields:
+        cuda = fields["cuda"] if re.fullmatch(r"\d+(\.\d+)+", fields["cuda"]) else None
+        return InstalledTorch(version, cuda, "cuda" if cuda else "cpu", path, python)
+    libraries = children(path / "lib")
+    cuda = _cuda_of_libraries(libraries)
+    has_gpu_code = cuda or any(library.name.startswith("libTHC") for library in libraries)
+    return InstalledTorch(version, cuda, "cuda" if has_gpu_code else "cpu", path, python)
+
+
+def _cuda_of_libraries(libraries: list[Path]) -> str | None:
+    """torch 0.2 records no version, but a wheel bundles the runtime, and conda's libTHC names the one it needs."""
+    if found := next(filter(None, (re.match(_RUNTIME_NAME, path.name) for path in libraries)), None):
+        return found.group(1)
+    for path in libraries:
+        if path.name.startswith("libTHC.") and path.is_file() and path.stat().st_size:
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                if needed := re.search(_RUNTIME_NAME.encode(), data[: 4 * 2**20]):
+                    return needed.group(1).decode()
+    return None

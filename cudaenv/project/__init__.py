@@ -1,0 +1,1 @@
+"""What a directory asks for: its pin, its framework, its extensions."""

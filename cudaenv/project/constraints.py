@@ -1,0 +1,105 @@
+"""What one project file says about torch, and which CUDA releases that leaves."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from cudaenv.base import host
+from cudaenv.base.versions import minor, numbers, parse_cuda
+from cudaenv.catalog import facts
+
+CPU, ROCM = "cpu", "rocm"
+
+
+class Claim(NamedTuple):
+    origin: str
+    torch: str | None  # the version, if it is exact
+    choices: tuple[str, ...]  # CUDA releases, `cpu` or `rocm`. More than one: the file leaves it open
+
+    def __str__(self) -> str:
+        names = " or ".join({CPU: "a CPU build", ROCM: "a ROCm build"}.get(name, name) for name in self.choices)
+        return f"{self.origin}: {f'torch {self.torch}' if self.torch else 'torch'} with {names or 'any CUDA'}"
+
+
+class Notes:
+    """The statements of one file, gathered as it is read."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self.specifiers: list[str] = []  # of torch; an empty one allows any version
+        self.by_conda = False
+        self.tags: list[str] = []  # on torch itself: these decide
+        self.indexes: list[str] = []  # builds that an index of wheels would supply
+        self.hints: list[str] = []  # from packages that are installed beside torch
+        self.any_build = False  # an index that holds every build
+
+    def add_torch(self, specifier: str, *, by_conda: bool = False) -> None:
+        self.specifiers.append(re.sub(r"\+[\w.]+", "", specifier).replace(" ", ""))
+        self.by_conda |= by_conda
+        self.tags += filter(None, [build_in(specifier)])
+
+    def add_wheel(self, url: str) -> None:
+        if found := re.search(r"(?:^|[/\\])torch-(\d[^-/]*)-[^/]*\.whl", unquote(url)):
+            self.add_torch(f"=={found.group(1)}")
+            self.tags += filter(None, [build_in(url)])
+
+    def add_index(self, url: str) -> None:
+        build = build_in(url)
+        if re.search(r"torch-\d|torch\d", url):  # an index of extensions, as PyG's and MMCV's
+            self.hints += filter(None, [build])
+        elif build:
+            self.indexes.append(build)
+        else:
+            self.any_build |= "torch_stable" in url
+
+    def claims(self) -> list[Claim]:
+        exact = [found.group(1) for text in self.specifiers if (found := re.fullmatch(r"===?(\d[\w.]*)", text))]
+        torch = exact[0] if exact else None
+        if self.tags:
+            return [Claim(self.origin, torch, (build,)) for build in dict.fromkeys(self.tags)]
+        hints = [Claim(self.origin, torch, (build,)) for build in dict.fromkeys(self.hints)]
+        if not self.specifiers:
+            return hints
+        if len(set(exact)) > 1:
+            return [
+                claim for version in dict.fromkeys(exact) for claim in self._untagged(version, [f"=={version}"], hints)
+            ]
+        return self._untagged(torch, self.specifiers, hints)
+
+    def _untagged(self, torch: str | None, specifiers: list[str], hints: list[Claim]) -> list[Claim]:
+        rows = [row for row in facts.torch_minors() if all(_admits(text, row.version) for text in specifiers)]
+        builds = {cuda for row in rows for cuda in row.cuda}
+        # pip prefers a tagged wheel to PyPI's, if the index has one of this version.
+        offered = [name for name in dict.fromkeys(self.indexes) if name in (CPU, ROCM, *builds) or not rows]
+        if offered:
+            return [Claim(self.origin, torch, (build,)) for build in offered]
+        if hints and (self.by_conda or self.any_build or not torch):
+            return hints
+        defaults = {row.pypi for row in rows}
+        by_default = not (self.by_conda or self.any_build or host.WINDOWS) and None not in defaults
+        choices = {str(name) for name in defaults} if by_default else builds
+        return [Claim(self.origin, torch, tuple(sorted(choices, key=numbers))), *hints]
+
+
+def build_in(text: str) -> str | None:
+    """The build that a version's tag, a URL or a conda build string names."""
+    text = unquote(text).lower()
+    if re.search(r"(^|[+/_])rocm", text):
+        return ROCM
+    if found := re.search(r"(?:^|[+/_.\d-])cu(?:da)?(\d{1,2}\.\d+|\d{2,3})(?!\d)", text):
+        number = parse_cuda(f"cu{found.group(1)}")
+        return minor(number) if number and "." in number else None
+    return CPU if re.search(r"(^|[+/_])cpu([/_.-]|$)", text) else None
+
+
+def _admits(specifier: str, torch_minor: str) -> bool:
+    """Whether some patch release of this minor version meets the specifier."""
+    if found := re.fullmatch(r"===?(\d+\.\d+)[\w.*]*", specifier):
+        return found.group(1) == torch_minor
+    try:
+        allowed = SpecifierSet(specifier)
+    except InvalidSpecifier:
+        return True
+    return any(f"{torch_minor}.{patch}" in allowed for patch in range(4))

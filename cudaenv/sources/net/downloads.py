@@ -1,0 +1,202 @@
+"""The cache of downloads: each file is fetched once, and used only when its hash is right."""
+
+import hashlib
+import os
+import shutil
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from cudaenv.base import output
+from cudaenv.base.errors import CudaenvError, NotFoundError, UnavailableError
+from cudaenv.sources.net import mirrors
+from cudaenv.store.entries import Store
+from cudaenv.store.locks import locked
+from cudaenv.store.parts import Artifact, is_relative_path
+
+_INDEX_LIFETIME = 6 * 3600
+_BAR_LOCK = threading.RLock()
+_WORTH_A_LINE = 5 * 10**6
+
+
+class Downloads:
+    def __init__(self, store: Store, given: Path | None = None) -> None:
+        """`given` is a folder of the user's that holds files already, such as a bundle."""
+        self.store, self.settings, self.given = store, store.settings, given
+
+    def url(self, artifact: Artifact) -> str:
+        if artifact.source == "file":
+            return ((self.given or Path.cwd()) / artifact.filename).as_uri()
+        return output.redact(mirrors.urls(self.settings, artifact.source, artifact.path)[0])
+
+    def at_hand(self, artifact: Artifact) -> Path | None:
+        paths = [self.given / artifact.filename] if self.given else []
+        return next((path for path in [*paths, self._cached(artifact)] if path.is_file()), None)
+
+    def bytes_to_fetch(self, artifact: Artifact) -> int | None:
+        if self.at_hand(artifact):
+            return 0
+        part = _partial(self._cached(artifact))
+        return artifact.size and max(0, artifact.size - (part.stat().st_size if part.exists() else 0))
+
+    def fetch(self, artifact: Artifact) -> Path:
+        path = self._cached(artifact)
+        if (given := self.at_hand(artifact)) and given != path:
+            if artifact.source != "file":  # that one was hashed to tell what it is
+                _verify(artifact, hash_file(given, _algorithm(artifact)), f"copy {given} again")
+            return given
+        with locked(self.store, f"download-{path.parent.name}", f"downloading {artifact.filename}"):
+            if path.is_file() and hash_file(path, _algorithm(artifact)) == (artifact.sha256 or artifact.md5):
+                return path
+            path.unlink(missing_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            resumed = _partial(path).exists()
+            digest = self._download(artifact, _partial(path))
+            if resumed and digest != (artifact.sha256 or artifact.md5):  # the old half may be the bad one
+                _partial(path).unlink()
+                digest = self._download(artifact, _partial(path))
+            try:
+                _verify(artifact, digest, "nothing was installed; run the command again, or set another mirror")
+            except CudaenvError:
+                _partial(path).unlink()
+                raise
+            os.replace(_partial(path), path)
+        return path
+
+    def index(self, source: str, path: str, *, vouched: bool = False) -> Path:
+        """A source's list of files, kept for some hours. `vouched`: the caller checks a signature or hash of it."""
+        addresses = self._addresses(source, path)
+        name = hashlib.sha256(f"{output.redact(addresses[0])} {vouched}".encode()).hexdigest()[:24]
+        cached = self.store.downloads / "indexes" / name
+        if not vouched:
+            addresses = [url if mirrors.is_authentic(url) else "https:" + url.partition(":")[2] for url in addresses]
+        with locked(self.store, f"download-{name}", f"reading the index of {source}"):
+            fresh = cached.exists() and time.time() - cached.stat().st_mtime < _INDEX_LIFETIME
+            if cached.exists() and (self.settings.offline or (fresh and not _is_local(addresses[0]))):
+                return cached
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            _partial(cached).unlink(missing_ok=True)
+            self._transfer(addresses, _partial(cached), None, index=True)
+            os.replace(_partial(cached), cached)
+        return cached
+
+    def _cached(self, artifact: Artifact) -> Path:
+        return self.store.downloads / (artifact.sha256 or artifact.md5 or "unknown")[:24] / artifact.filename
+
+    def _addresses(self, source: str, path: str) -> list[str]:
+        if not mirrors.is_enabled(self.settings, source):
+            raise UnavailableError(f"{source} is not in CUDAENV_SOURCES", f"add {source} to CUDAENV_SOURCES")
+        if not is_relative_path(path.removesuffix("/")):
+            raise UnavailableError(f"{path!r} is not a path within {source}")
+        return mirrors.urls(self.settings, source, path)
+
+    def _download(self, artifact: Artifact, part: Path) -> str:
+        addresses = self._addresses(artifact.source, artifact.path)
+        meter = _Meter(artifact, part)
+        try:
+            self._transfer(addresses, part, meter, index=False)
+        finally:
+            if meter.bar is not None:
+                meter.bar.close()
+        return meter.hasher.hexdigest()
+
+    def _transfer(self, addresses: list[str], part: Path, meter: "_Meter | None", *, index: bool) -> None:
+        if self.settings.offline and not _is_local(addresses[0]):
+            raise OfflineError(addresses[0].rpartition("/")[2])
+        from cudaenv.sources.net.transfer import transfer
+
+        for url in addresses:
+            try:
+                return transfer(self.settings, url, part, meter, index=index)
+            except NotFoundError:
+                if url == addresses[-1]:
+                    raise
+        return None
+
+
+class OfflineError(UnavailableError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} is not in the cache, and CUDAENV_OFFLINE is set",
+            "run `cudaenv download VERSION --to DIR` where there is a network, then `cudaenv install --from DIR` here",
+        )
+
+
+class _Meter:
+    """Hashes a download as it arrives, and shows its progress."""
+
+    def __init__(self, artifact: Artifact, part: Path) -> None:
+        self.artifact, self.part, self.position, self.announced = artifact, part, 0, False
+        self.hasher = hashlib.new(_algorithm(artifact), usedforsecurity=False)
+        self.bar = _progress_bar(artifact.package) if sys.stderr.isatty() else None
+
+    def start(self, offset: int, total: int | None) -> None:
+        if total and not self.artifact.size:
+            check_space(self.part.parent, total - offset)
+        if offset != self.position:
+            self.hasher = _hasher(self.part, _algorithm(self.artifact), offset)
+        self.position = offset
+        if self.bar is not None:
+            self.bar.n, self.bar.total = offset, total
+        elif not self.announced and (total or _WORTH_A_LINE) >= _WORTH_A_LINE:
+            size = f" ({output.human_size(total)})" if total else ""
+            output.note(f"{'resuming' if offset else 'downloading'} {self.artifact.filename}{size}")
+        self.announced = True
+
+    def update(self, chunk: bytes) -> None:
+        self.hasher.update(chunk)
+        self.position += len(chunk)
+        if self.bar is not None:
+            self.bar.update(len(chunk))
+        if self.artifact.size and self.position > self.artifact.size * 2 + 2**20:
+            raise CudaenvError(f"the server sends far more than the size of {self.artifact.filename}", "set a mirror")
+
+
+def _progress_bar(title: str) -> Any:
+    from tqdm import tqdm
+
+    tqdm.set_lock(_BAR_LOCK)  # its own would be one between processes, which needs /dev/shm
+    return tqdm(desc=title, unit="B", unit_scale=True, leave=False, delay=0.3)
+
+
+def check_space(folder: Path, needed: int) -> None:
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if free < needed:
+        raise CudaenvError(
+            f"about {output.human_size(needed)} are needed in {existing}, and {output.human_size(free)} are free",
+            "try `cudaenv prune` or `--minimal`, or set CUDAENV_ROOT to a larger disk",
+        )
+
+
+def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    return str(_hasher(path, algorithm, path.stat().st_size).hexdigest())
+
+
+def _hasher(path: Path, algorithm: str, length: int) -> Any:
+    hasher = hashlib.new(algorithm, usedforsecurity=False)
+    with path.open("rb") as file:
+        while length and (chunk := file.read(min(length, 1 << 20))):
+            hasher.update(chunk)
+            length -= len(chunk)
+    return hasher
+
+
+def _verify(artifact: Artifact, digest: str, hint: str) -> None:
+    expected = artifact.sha256 or artifact.md5
+    if digest != expected:
+        raise CudaenvError(f"{artifact.filename} has {_algorithm(artifact)} {digest}, but should have {expected}", hint)
+
+
+def _algorithm(artifact: Artifact) -> str:
+    return "sha256" if artifact.sha256 else "md5"
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(path.name + ".part")
+
+
+def _is_local(url: str) -> bool:
+    return url.lower().startswith("file:")

@@ -1,0 +1,209 @@
+"""One URL into one file, over a network that fails."""
+
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import NamedTuple, Protocol
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import requests
+import urllib3
+
+import cudaenv
+from cudaenv.base import output, tasks
+from cudaenv.base.errors import CudaenvError, NotFoundError, UnavailableError
+from cudaenv.base.settings import Settings
+from cudaenv.sources.net.mirrors import is_authentic
+
+CHUNK = 1 << 20
+_LARGE_PIECE = CHUNK // 4
+_LONGEST_PAUSE = 120
+_per_thread = threading.local()
+
+
+class Watcher(Protocol):
+    """Sees every byte of the file in order."""
+
+    def start(self, offset: int, total: int | None) -> None: ...
+    def update(self, chunk: bytes) -> None: ...
+
+
+class _Reply(NamedTuple):
+    read: Callable[[int], bytes]
+    offset: int  # of its first byte in the file
+    total: int | None
+
+
+class _TransientError(Exception):
+    def __init__(self, reason: str, pause: float | None = None, unreachable: bool = False) -> None:
+        super().__init__(reason)
+        self.pause, self.unreachable = pause, unreachable
+
+
+def transfer(settings: Settings, url: str, part: Path, watcher: Watcher | None = None, *, index: bool = False) -> None:
+    """Complete the file `part`. An index has no hash to vouch for it, so it may not be redirected to plain HTTP."""
+    failures = 0
+    furthest = _size(part)
+    while True:
+        try:
+            _attempt(settings, url, part, watcher, index)
+            return
+        except _TransientError as error:
+            if _size(part) > furthest:  # a connection that gets somewhere may drop any number of times
+                furthest, failures = _size(part), 0
+            failures += 1
+            # A host that cannot be reached at all should not hold up the next source for long.
+            if failures > (min(settings.retries, 2) if error.unreachable and not furthest else settings.retries):
+                kept = f"; the {output.human_size(furthest)} fetched so far are kept" if furthest and not index else ""
+                raise UnavailableError(f"cannot fetch {url}: {error}{kept}") from None
+            pause = (
+                error.pause if error.pause is not None else 0.25 * 2 ** min(failures - 1, 7) * random.uniform(1, 1.5)
+            )
+            output.note(f"{url.rpartition('/')[2]}: {error}; trying again in {pause:.0f} s")
+            _sleep(min(pause, _LONGEST_PAUSE))
+
+
+def _attempt(settings: Settings, url: str, part: Path, watcher: Watcher | None, index: bool) -> None:
+    opened = _open_file(url, _size(part)) if url.lower().startswith("file:") else _open_http(settings, url, part, index)
+    with opened as reply:
+        chunk = reply.read(CHUNK)
+        if _is_web_page(chunk) and not url.endswith("/"):
+            raise UnavailableError(
+                f"{url} answered with a web page, probably a login page of your network or proxy",
+                "log in with a browser or set HTTPS_PROXY, then run the command again",
+            )
+        position = reply.offset
+        with part.open("r+b" if position else "wb") as file:
+            file.seek(position)
+            if watcher:
+                watcher.start(position, reply.total)
+            while chunk:
+                tasks.check_cancelled()
+                file.write(chunk)
+                position += len(chunk)
+                if watcher:
+                    watcher.update(chunk)
+                chunk = reply.read(CHUNK)
+        if reply.total is not None and position < reply.total:
+            raise _TransientError("the connection closed early")
+
+
+@contextmanager
+def _open_file(url: str, offset: int) -> Iterator[_Reply]:
+    path = Path(url2pathname(urlsplit(url).path))
+    if not path.is_file():
+        raise NotFoundError(f"there is no {path}")
+    with path.open("rb") as file:
+        total = path.stat().st_size
+        yield _Reply(file.read, file.seek(offset if offset <= total else 0), total)
+
+
+@contextmanager
+def _open_http(settings: Settings, url: str, part: Path, index: bool) -> Iterator[_Reply]:
+    headers = {"User-Agent": f"cudaenv/{cudaenv.__version__}", "Accept-Encoding": "identity"}
+    if offset := _size(part):
+        headers["Range"] = f"bytes={offset}-"
+    authorities = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
+    if authorities and not os.path.exists(authorities):
+        raise CudaenvError(f"there is no certificate file {authorities}", "correct REQUESTS_CA_BUNDLE or SSL_CERT_FILE")
+    try:
+        with _session().get(
+            url, headers=headers, stream=True, timeout=settings.timeout, verify=authorities or True
+        ) as response:
+            if index and is_authentic(url) and not is_authentic(response.url):
+                raise UnavailableError(f"{url} redirects to plain HTTP, from which an index cannot be trusted")
+            yield _reply(response, url, part)
+    except requests.exceptions.SSLError as error:
+        if "CERTIFICATE_VERIFY_FAILED" not in str(error):
+            raise _TransientError("the TLS connection failed", unreachable=True) from None
+        raise UnavailableError(
+            f"the certificate of {urlsplit(url).hostname} is not trusted",
+            "if your network has its own certificate authority, name its file in SSL_CERT_FILE",
+        ) from None
+    except requests.exceptions.ProxyError:
+        raise _TransientError("the proxy refused the connection", unreachable=True) from None
+    except (requests.Timeout, urllib3.exceptions.TimeoutError) as error:
+        raise _TransientError("timed out", unreachable=isinstance(error, requests.ConnectTimeout)) from None
+    except requests.ConnectionError as error:
+        raise _TransientError(
+            "no connection", unreachable="NewConnection" in repr(error) or "resolve" in str(error)
+        ) from None
+    except urllib3.exceptions.HTTPError:
+        raise _TransientError("the connection broke") from None
+    except requests.RequestException as error:
+        raise UnavailableError(f"cannot fetch {url}: {type(error).__name__}") from None
+
+
+def _session() -> requests.Session:
+    """Each thread keeps its connections: a TLS handshake costs more than a small package does."""
+    session: requests.Session = vars(_per_thread).setdefault("session", requests.Session())
+    return session
+
+
+def _reply(response: requests.Response, url: str, part: Path) -> _Reply:
+    status = response.status_code
+    answer = f"HTTP {status} {response.reason or ''}".strip()
+    span = re.fullmatch(r"bytes (?:(\d+)-\d+|\*)/(\d+)", response.headers.get("Content-Range", ""))
+    if status == 416 and span and int(span.group(2)) == _size(part):
+        return _Reply(lambda _: b"", _size(part), _size(part))  # all of it was here already
+    if status == 416 or (status == 206 and not (span and int(span.group(1) or -1) == _size(part))):
+        part.unlink(missing_ok=True)
+        raise _TransientError("the server cannot resume from here", pause=0)
+    if status in (408, 425, 429) or status >= 500:
+        raise _TransientError(answer, _retry_after(response.headers.get("Retry-After", "")))
+    if status in (404, 410):
+        raise NotFoundError(f"{url}: {answer}")
+    if status not in (200, 206):
+        raise UnavailableError(f"{url}: {answer}")
+    length = response.headers.get("Content-Length", "")
+    # A server may compress an index whatever was asked. An archive is wanted as it is, however it is labelled.
+    decode = "Content-Encoding" in response.headers and not url.endswith((".gz", ".tgz"))
+
+    def read(size: int) -> bytes:
+        # Waiting for a large piece halves the processor time, but a broken connection loses that piece.
+        # So a connection is trusted with large ones only once it has brought far more.
+        if response.raw.tell() > 16 * _LARGE_PIECE:
+            return bytes(response.raw.read(min(size, _LARGE_PIECE), decode_content=decode))
+        return bytes(response.raw.read1(size, decode_content=decode))
+
+    if status == 206 and span:
+        return _Reply(read, _size(part), int(span.group(2)))
+    return _Reply(read, 0, int(length) if length.isdigit() and not decode else None)
+
+
+def _retry_after(value: str) -> float | None:
+    if value.isdigit():
+        return float(value)
+    try:
+        return max(0.0, (parsedate_to_datetime(value) - datetime.now(timezone.utc)).total_seconds())
+    except (ValueError, TypeError):
+        return None
+
+
+def _is_web_page(start: bytes) -> bool:
+    return (
+        re.match(
+            rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)?<(!doctype html|html|head|script|meta)",
+            start[:2048],
+        )
+        is not None
+    )
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _sleep(seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        tasks.check_cancelled()
+        time.sleep(min(left, 0.1))

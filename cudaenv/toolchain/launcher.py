@@ -1,0 +1,48 @@
+"""The script through which shims and hooks reach this same cudaenv, whatever Python the project uses."""
+
+import os
+import site
+import sys
+from pathlib import Path
+
+from cudaenv.base import host
+from cudaenv.base.settings import Settings
+
+_SCRIPT = """\
+# Written by cudaenv, which will write it again.
+# Python: {python!a}
+import sys
+
+sys.path += {path!a}
+try:
+    from cudaenv.query import main
+except ImportError as error:
+    sys.exit(
+        f"cudaenv: its Python has changed since the shims were written ({{error}})\\n"
+        "hint: install cudaenv again, then run `cudaenv rehash`; your toolkits are kept"
+    )
+main({folders!a}, {arguments})
+"""
+
+
+def python() -> str:
+    return os.path.abspath(sys.executable)
+
+
+def launcher_path(settings: Settings) -> Path:
+    return settings.shim_home / "libexec" / f"launch-{host.platform()}.py"
+
+
+def launcher_text(settings: Settings, arguments: str = "sys.argv[1:]") -> str:
+    """It is run in isolated mode, since pip's builds set PYTHONPATH, so it carries the path to our packages."""
+    import click
+
+    folders = [Path(__file__).parents[2], Path(click.__file__).parent.parent]
+    path = [*map(str, folders), *(folder for folder in sys.path if _holds_packages(folder))]
+    own = [str(folder) for folder in (settings.data, settings.config, settings.cache, settings.config_file)]
+    return _SCRIPT.format(python=python(), path=list(dict.fromkeys(path)), folders=own, arguments=arguments)
+
+
+def _holds_packages(folder: str) -> bool:
+    own = (sys.prefix, site.USER_BASE or sys.prefix)
+    return folder.endswith(("site-packages", "dist-packages")) and folder.startswith(own)

@@ -1,1 +1,0 @@
-"""Finding out which torch a project has or wants, without importing it."""
