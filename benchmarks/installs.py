@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.calls import CUDAENV
 from benchmarks.measure import Command, row
-from cudaenv.base import output
 from cudaenv.base.files import children, disk_size, remove, write_atomically
-from cudaenv.sources.net.mirrors import apt_mirror
+from cudaenv.base.text import human_size
+from cudaenv.sources.debian import apt_mirror
 
 
 def run(scratch: Path) -> None:
@@ -42,7 +42,7 @@ def run(scratch: Path) -> None:
         plan("12.1", "--minimal")[0],
         sum(path.stat().st_size for path in root.glob("downloads/indexes/*") if not path.suffix),
     )
-    print(f"| `install 12.1 --minimal`, with gcc and indexes | {output.human_size(minimal + indexes)} | | | 200 MB |")
+    print(f"| `install 12.1 --minimal`, with gcc and indexes | {human_size(minimal + indexes)} | | | 200 MB |")
 
     # NVTX's headers may come from another release, which micromamba's solver would refuse. It is spared that file.
     packages = [name for name in plan("12.1")[1] if not name.startswith("cuda-nvtx-dev")]
@@ -78,10 +78,7 @@ def run(scratch: Path) -> None:
     before = disk_size(root)
     write_atomically(scratch / "second/.cuda-version", "12.1\narch=8.6\n")
     Command([CUDAENV, "exec", "nvcc", "--version"], scratch / "second", environment | {"CUDAENV_OFFLINE": "1"}).once()
-    print(
-        "| a second project, offline, with its own `arch=` | "
-        f"{output.human_size(disk_size(root) - before)} | | | 1 MB |"
-    )
+    print(f"| a second project, offline, with its own `arch=` | {human_size(disk_size(root) - before)} | | | 1 MB |")
 
 
 def _apt(scratch: Path, folder: Path, packages: list[str], environment: dict[str, str]) -> Command | None:

@@ -1,21 +1,24 @@
 """What shims and hooks ask of Python when they cannot answer by themselves."""
 
+import json
 import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from cudaenv.base import output
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError, NotInstalledError, from_os_error
 from cudaenv.base.files import write_atomically
-from cudaenv.base.settings import Settings
+from cudaenv.base.host import OS
+from cudaenv.base.reporter import Reporter
 from cudaenv.catalog import facts
 from cudaenv.project import pin
 from cudaenv.project.selection import Selection, select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import resolve
+from cudaenv.toolchain.variables import ARCH_LIST, Changes
 
 
 def main(folders: list[str], arguments: list[str]) -> None:
@@ -25,13 +28,13 @@ def main(folders: list[str], arguments: list[str]) -> None:
 
         cli_main(rest)
     try:
-        settings = Settings(*map(Path, folders))
-        facts.use_catalog(settings.catalog)
+        context = Context.of_process(folders)
+        facts.use_catalog(context.settings.catalog)
         verbs: dict[str, Callable[..., None]]
         verbs = {"resolve": _resolve, "targets": _targets, "changes": _changes, "shim": _shim}
-        verbs[verb](Store(settings), *rest)
+        verbs[verb](Store(context), *rest)
     except (CudaenvError, OSError) as error:
-        output.report(from_os_error(error) if isinstance(error, OSError) else error)
+        Reporter(sys.stderr).error(from_os_error(error) if isinstance(error, OSError) else error)
         sys.exit(127)
     except KeyboardInterrupt:
         sys.exit(130)
@@ -39,7 +42,7 @@ def main(folders: list[str], arguments: list[str]) -> None:
 
 def _resolve(store: Store, role: str, key: str) -> None:
     """Prints PLAIN:HOME for shims/resolve.sh."""
-    selection = select(store.settings)
+    selection = select(store.context)
     try:
         toolchain = resolve(store, selection)
     except NotInstalledError:
@@ -49,7 +52,7 @@ def _resolve(store: Store, role: str, key: str) -> None:
         raise
     home = ""
     if toolchain:
-        home = str(platform.home_of(store, toolchain))
+        home = str(platform.current().home_of(store, toolchain))
         with suppress(OSError):  # in a read-only store the shims stay slow, and right
             _remember(store, selection, key)
     sys.stdout.buffer.write(os.fsencode(f"{'' if selection.sets_plain_gcc else '1'}:{home}\n"))
@@ -66,45 +69,43 @@ def _remember(store: Store, selection: Selection, key: str) -> None:
             return
     except CudaenvError:
         return
-    if selection.request.version == pin.TORCH and torch != _torch_key(selection):
+    if selection.request.version == pin.TORCH and torch != _torch_key(store, selection):
         return
     with locked(store, "index", "writing the shims"):
         if toolchain := resolve(store, selection):  # again, now that the store cannot change
-            remember(store, key, platform.home_of(store, toolchain))
+            remember(store, key, platform.current().home_of(store, toolchain))
 
 
-def _torch_key(selection: Selection) -> str | None:
-    from cudaenv.toolchain.follow_torch import active_torch
+def _torch_key(store: Store, selection: Selection) -> str | None:
+    from cudaenv.machine.torch import active_torch
 
-    torch = active_torch(selection.directory)
+    torch = active_torch(store.context, selection.directory)
     return f"{torch.version}@{torch.cuda}" if torch else None
 
 
 def _targets(store: Store, path: str) -> None:
-    from cudaenv.toolchain.environment import ARCH_LIST, default_targets
+    from cudaenv.toolchain.environment import default_targets
 
-    toolchain = resolve(store, select(store.settings))
+    toolchain = resolve(store, select(store.context))
     arch = toolchain and default_targets(store, toolchain)
     write_atomically(Path(path), f"+{ARCH_LIST}={arch}\n" if arch else "")
 
 
 def _changes(store: Store) -> None:
     """Prints the environment for the PowerShell hook."""
-    from cudaenv.toolchain.environment import Changes, build_environment
+    from cudaenv.toolchain.environment import build_environment
 
     changes = Changes({}, [])
     try:
-        selection = select(store.settings)
+        selection = select(store.context)
         if toolchain := resolve(store, selection):
             changes = build_environment(store, toolchain, sets_plain_gcc=selection.sets_plain_gcc)
     except CudaenvError as error:
-        output.report(error)
+        store.reporter.error(error)
         changes = Changes(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(store.settings.shim_home)), [])
     variables = {name: value for name, value in changes.variables.items() if not name.startswith("_CUDAENV")}
-    output.print_json({"variables": variables, "path": changes.path})
+    print(json.dumps({"variables": variables, "path": changes.path}))
 
 
 def _shim(store: Store, tool: str, *arguments: str) -> None:
-    from cudaenv.toolchain.windows.shims import run_tool
-
-    platform.exit_as(run_tool(store, tool, list(arguments)))
+    OS.exit_as(platform.current().run_tool(store, tool, list(arguments)))

@@ -3,7 +3,7 @@
     python scripts/refresh_catalog.py [FOLDER]
 
 It reads NVIDIA's listings and manifests, from CUDAENV_NVIDIA_MIRROR if that is set, and writes releases.json and
-nvidia.json to FOLDER (cudaenv/data by default), which CUDAENV_CATALOG can name. Rows that are there already stay.
+nvidia.json to FOLDER (the packaged one by default), which CUDAENV_CATALOG can name. Rows that are there already stay.
 """
 
 import json
@@ -14,14 +14,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cudaenv.base import output
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import write_atomically
-from cudaenv.base.settings import Settings
 from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts
 from cudaenv.sources.net.downloads import Downloads, hash_file
-from cudaenv.sources.net.mirrors import nvidia_path
+from cudaenv.sources.nvidia import path_of
+from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
 PLATFORMS = ("linux-x86_64", "linux-sbsa", "windows-x86_64")
@@ -49,9 +49,9 @@ def refresh(downloads: Downloads, folder: Path) -> None:
 
 
 def manifests(downloads: Downloads, base: str, skipped: set[str]) -> Iterator[tuple[str, Path]]:
-    listing = downloads.index("nvidia", nvidia_path(base)).read_text()
+    listing = downloads.index("nvidia", path_of(base)).read_text()
     for label in sorted(set(re.findall(r"redistrib_([\d.]+)\.json", listing)) - skipped, key=numbers):
-        yield label, downloads.index("nvidia", f"{nvidia_path(base)}redistrib_{label}.json")
+        yield label, downloads.index("nvidia", f"{path_of(base)}redistrib_{label}.json")
 
 
 def cudnn_rows(base: str, component: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -74,10 +74,10 @@ def write_catalog(path: Path, document: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        settings = Settings.load()
-        settings.cache = Path(scratch)
+        context = Context.of_process()
+        context.settings.cache = Path(scratch)
         try:
-            refresh(Downloads(Store(settings)), Path(sys.argv[1]) if sys.argv[1:] else facts.DATA)
+            refresh(Sources(Store(context)).downloads, Path(sys.argv[1]) if sys.argv[1:] else facts.DATA)
         except CudaenvError as error:
-            output.report(error)
+            context.reporter.error(error)
             sys.exit(1)

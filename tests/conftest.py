@@ -7,6 +7,9 @@ from support.machine import Machine, write
 from support.real import own_root, real, real_root  # noqa: F401  # fixtures
 from support.server import Server
 
+from cudaenv.store.entries import Store
+from cudaenv.toolchain.rehash import rehash
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -45,15 +48,9 @@ def _stock(tmp_path_factory, mirror_folder):
 @pytest.fixture
 def stocked(machine, _stock):
     """The same with 11.8 and 12.1 installed, gcc 10 and 11, and the shims on PATH."""
-    from cudaenv.base.settings import Settings
-    from cudaenv.store.entries import Store
-    from cudaenv.toolchain.rehash import rehash
-
     for name in ("toolkits", "compilers", "pairings"):
         shutil.copytree(_stock.store / name, machine.store / name, symlinks=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("os.environ", dict(machine.env))
-        rehash(Store(Settings.load()))
+    rehash(Store(machine.context()))
     return machine.use_shims()
 
 

@@ -11,6 +11,10 @@ class CudaenvError(Exception):
         self.hint = hint
 
 
+class UsageError(CudaenvError):
+    exit_code = 2
+
+
 class NotInstalledError(CudaenvError):
     """The selection is sound, but something that it names is not in the store."""
 

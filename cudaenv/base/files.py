@@ -7,13 +7,11 @@ from typing import Any
 
 
 def decode(data: bytes) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and end every line with \\n."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")) and not data.startswith(b"\xff\xfe\0\0"):
-        text = data.decode("utf-16", "replace")
-    else:
-        # Without its NULs, wide text is ASCII. This is also how a shell reads it.
-        text = data.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("utf-8-sig", "replace")
-    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    """Text as any editor or shell saves it, with every line ending in \\n."""
+    import webencodings
+
+    text: str = webencodings.decode(data, "utf-8")[0]
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path) -> str:

@@ -1,38 +1,34 @@
 """Where things are kept, and the settings of the environment and config.toml."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cudaenv.base import host
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import parse_toml, read_text
+from cudaenv.base.host import OS
 
-SOURCES = ("conda-forge", "nvidia", "debian")
 CONFIG_FORMAT = 1
-_MIRROR_KEYS = {
-    "conda-forge": "conda_mirror",
-    "nvidia": "nvidia_mirror",
-    "debian": "debian_mirror",
-    "ubuntu": "ubuntu_mirror",
-}
-_KEYS = {"format", "root", "sources", "offline", "shared", "catalog", "timeout", "retries", *_MIRROR_KEYS.values()}
+_KEYS = {"format", "root", "sources", "offline", "shared", "catalog", "timeout", "retries"}
+MIRROR = "_mirror"  # ends the name of each source's setting, which the catalog lists
 
 
 class Settings:
     """`data` holds the shims, `config` the user's choices, and `cache` all that can be downloaded again."""
 
-    def __init__(self, data: Path, config: Path, cache: Path, config_file: Path) -> None:
+    def __init__(self, environ: Mapping[str, str], data: Path, config: Path, cache: Path, config_file: Path) -> None:
         self.data, self.config, self.cache, self.config_file = data, config, cache, config_file
+        self._environ = environ
         self._file: dict[str, Any] | None = None
 
     @classmethod
-    def load(cls) -> "Settings":
-        if named := os.environ.get("CUDAENV_ROOT"):
+    def load(cls, environ: Mapping[str, str]) -> "Settings":
+        if named := environ.get("CUDAENV_ROOT"):
             root = _absolute(named)
-            return cls(root, root, root, root / "config.toml")
-        data, config, cache = _default_folders()
-        settings = cls(data, config, cache, config / "config.toml")
+            return cls(environ, root, root, root, root / "config.toml")
+        data, config, cache = OS.default_folders(environ)
+        settings = cls(environ, data, config, cache, config / "config.toml")
         if named := settings._value("root"):
             settings.data = settings.config = settings.cache = _absolute(str(named), config)
         return settings
@@ -50,15 +46,18 @@ class Settings:
     def global_file(self) -> Path:
         return self.config / "version"
 
-    @property
-    def sources(self) -> tuple[str, ...]:
+    def sources(self, known: Sequence[str]) -> tuple[str, ...]:
         names = [name.lower() for item in self._list("sources", ",") for name in item.split()]
         for name in names:
-            if name not in SOURCES:
+            if name not in known:
                 raise CudaenvError(
-                    f"unknown source {name!r} in {self._origin('sources')}", f"choose from {', '.join(SOURCES)}"
+                    f"unknown source {name!r} in {self._origin('sources')}", f"choose from {', '.join(known)}"
                 )
-        return tuple(dict.fromkeys(names)) or SOURCES
+        return tuple(dict.fromkeys(names or known))
+
+    def check_mirrors(self, known: Sequence[str]) -> None:
+        """A mistyped name must not send a download to the default host."""
+        _refuse_unknown(self.config_file, set(self._from_file()), {*_KEYS, *known})
 
     @property
     def offline(self) -> bool:
@@ -82,8 +81,7 @@ class Settings:
     def retries(self) -> int:
         return int(self._number("retries", 5))
 
-    def mirror(self, source: str) -> str | None:
-        key = _MIRROR_KEYS[source]
+    def mirror(self, key: str) -> str | None:
         url = str(self._value(key) or "").strip()
         if url and not url.lower().startswith(("https://", "http://", "file://")):
             raise CudaenvError(f"{self._origin(key)} is not a URL", "start it with https:// or file://")
@@ -91,14 +89,17 @@ class Settings:
 
     def _origin(self, key: str) -> str:
         variable = f"CUDAENV_{key.upper()}"
-        return variable if os.environ.get(variable) else f"{key} of {self.config_file}"
+        return variable if self._environ.get(variable) else f"{key} of {self.config_file}"
 
     def _value(self, key: str) -> Any:
-        if value := os.environ.get(f"CUDAENV_{key.upper()}"):
+        if value := self._environ.get(f"CUDAENV_{key.upper()}"):
             return value
+        return self._from_file().get(key)
+
+    def _from_file(self) -> dict[str, Any]:
         if self._file is None:
             self._file = _read_config(self.config_file)
-        return self._file.get(key)
+        return self._file
 
     def _number(self, key: str, default: float) -> float:
         text = str(default if self._value(key) is None else self._value(key)).strip()
@@ -116,25 +117,6 @@ def _absolute(text: str, base: Path | None = None) -> Path:
     return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(text))))
 
 
-def _default_folders() -> tuple[Path, Path, Path]:
-    if host.WINDOWS:
-        import platformdirs
-
-        root = platformdirs.user_data_path("cudaenv", appauthor=False)  # one short root: paths end at 260 characters
-        return root, root, root
-    # The folders that platformdirs gives on Linux. Importing it would be most of a quick command's time.
-    return _xdg("DATA", ".local/share"), _xdg("CONFIG", ".config"), _xdg("CACHE", ".cache")
-
-
-def _xdg(kind: str, default: str) -> Path:
-    base = os.environ.get(f"XDG_{kind}_HOME", "").strip()
-    if not os.path.isabs(base):
-        if not os.environ.get("HOME"):
-            raise CudaenvError("HOME is not set, so there is nowhere to keep toolkits", "set HOME or CUDAENV_ROOT")
-        base = os.path.join(os.environ["HOME"], default)
-    return _absolute(base) / "cudaenv"
-
-
 def _read_config(path: Path) -> dict[str, Any]:
     if not os.path.exists(path):
         return {}
@@ -145,6 +127,11 @@ def _read_config(path: Path) -> dict[str, Any]:
     values = {key.lower().replace("-", "_").removeprefix("cudaenv_"): value for key, value in document.items()}
     if values.get("format", CONFIG_FORMAT) != CONFIG_FORMAT:
         raise CudaenvError(f"{path} was written for a newer cudaenv", "upgrade cudaenv")
-    if unknown := sorted(set(values) - _KEYS):
-        raise CudaenvError(f"unknown setting {unknown[0]!r} in {path}", f"the settings are {', '.join(sorted(_KEYS))}")
+    _refuse_unknown(path, {key for key in values if not key.endswith(MIRROR)}, _KEYS)
     return values
+
+
+def _refuse_unknown(path: Path, keys: set[str], known: set[str]) -> None:
+    if unknown := sorted(keys - known):
+        hint = f"the settings are {', '.join(sorted(known))}" + ", and those that end in _mirror" * (known == _KEYS)
+        raise CudaenvError(f"unknown setting {unknown[0]!r} in {path}", hint)

@@ -5,18 +5,12 @@ from collections.abc import Callable, Iterable
 from fnmatch import translate
 from typing import Any, NamedTuple
 
-from cudaenv.base.errors import CudaenvError, UnavailableError
+from cudaenv.base.errors import UnavailableError
 from cudaenv.catalog import facts
-from cudaenv.project import pin
-
-
-class Extras(NamedTuple):
-    components: frozenset[str] = frozenset()
-    addons: tuple[tuple[str, str | None], ...] = ()  # name and version
 
 
 class Package(NamedTuple):
-    name: str  # a regular expression, except for conda-forge
+    name: str  # a regular expression, where the source's names hold versions
     optional: bool
 
 
@@ -33,18 +27,8 @@ def extra_names() -> list[str]:
     return [*addon_names(), *(name for name in _table() if name not in facts.load("packages")["minimal"])]
 
 
-def parse_extras(words: Iterable[str]) -> Extras:
-    """The values of --with."""
-    components, addons = set(), {}
-    for word in (part.strip().lower() for item in words for part in item.split(",")):
-        name, _, version = word.partition("=")
-        if name in addon_names():
-            addons[name] = pin.parse_option("cudnn", version, "--with") if version else None
-        elif name in _table() and not version:
-            components.add(name)
-        else:
-            raise CudaenvError(f"--with {word}: there is no such component", f"choose from {', '.join(extra_names())}")
-    return Extras(frozenset(components), tuple(addons.items()))
+def component_names() -> list[str]:
+    return list(_table())
 
 
 def wanted(minimal: bool, extra: Iterable[str] = ()) -> frozenset[str]:
@@ -65,7 +49,8 @@ def packages(source: str, names: frozenset[str], have: frozenset[str] = frozense
     if "static" in names:
         libraries = [name for name in (names if "static" in missing else missing) if "files" in _table()[name]]
         firsts = [package for name in sorted(libraries) for package in _table()[name].get(source, [])[:1]]
-        listed += {"conda-forge": [f"{name}-static?" for name in firsts], "nvidia": firsts}.get(source, [])
+        variant = facts.sources()[source].static_package
+        listed += map(variant.format, firsts) if variant else []
         listed += _table()["static"][source] if libraries else []
     found: dict[str, bool] = {}
     for item in listed:

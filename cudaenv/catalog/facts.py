@@ -1,4 +1,4 @@
-"""The one reader of cudaenv/data, and the questions about versions that every command asks of it."""
+"""The one reader of catalog/data, and the questions about versions that every command asks of it."""
 
 import functools
 import json
@@ -21,9 +21,12 @@ def use_catalog(folder: Path | None) -> None:
 
 @functools.cache
 def load(name: str) -> dict[str, Any]:
+    """A catalog that an earlier release wrote may lack tables, which then come from the packaged one."""
     path = DATA / f"{name}.json"
-    if _override and (_override / path.name).is_file():
-        path = _override / path.name
+    return _read(path) | (_read(_override / path.name) if _override and (_override / path.name).is_file() else {})
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
         document: dict[str, Any] = json.loads(path.read_bytes())
         if document["format"] == 1:
@@ -31,6 +34,21 @@ def load(name: str) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError):
         pass
     raise CudaenvError(f"{path} is not a catalog file of format 1", "unset CUDAENV_CATALOG, or upgrade cudaenv")
+
+
+class SourceFacts(NamedTuple):
+    mirror: str  # the name of its setting
+    static_package: str | None = None  # from a library's package to the one with its static form
+    allowed_with: str | None = None  # it cannot be listed in CUDAENV_SOURCES, and goes with this one
+
+
+def sources() -> dict[str, SourceFacts]:
+    return {name: SourceFacts(**row) for name, row in load("sources")["sources"].items()}
+
+
+def listable_sources() -> list[str]:
+    """In their default order."""
+    return [name for name, row in sources().items() if not row.allowed_with]
 
 
 class Cuda(NamedTuple):

@@ -10,6 +10,7 @@ import click
 
 import cudaenv
 from cudaenv.base.errors import CudaenvError, from_os_error
+from cudaenv.base.host import OS
 
 # The summaries stand here so that --help imports no verb.
 VERBS = {
@@ -69,7 +70,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     """The one place where an expected failure becomes a message and an exit code."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace" if sys.platform == "win32" else "surrogateescape")
+            stream.reconfigure(errors=OS.STREAM_ERRORS)
     code = _run(arguments)
     # No orderly shutdown: after Ctrl-C downloads may still be running, and py-rattler's threads can crash during one.
     with contextlib.suppress(OSError, ValueError):
@@ -94,8 +95,8 @@ def _run(arguments: list[str] | None) -> int:
     except BrokenPipeError:
         return 1
     except (CudaenvError, OSError) as error:
-        from cudaenv.base import output
+        from cudaenv.base.reporter import Reporter
 
         failure = from_os_error(error) if isinstance(error, OSError) else error
-        output.report(failure)
+        Reporter(sys.stderr).error(failure)
         return failure.exit_code

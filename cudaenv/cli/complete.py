@@ -3,7 +3,6 @@
 import click
 
 from cudaenv.base.files import children
-from cudaenv.base.settings import SOURCES
 from cudaenv.base.versions import minor
 from cudaenv.cli import VERBS, load_verb
 from cudaenv.cli.common import SHELLS, open_store
@@ -31,14 +30,14 @@ def _candidates(before: tuple[str, ...], typed: str) -> list[str]:
         from cudaenv.catalog import components
 
         return components.extra_names()
-    if last in ("--source", "--shell", "init", "completions", "-"):
-        return list(SOURCES if last == "--source" else SHELLS)
+    if last in ("--shell", "init", "completions", "-"):
+        return list(SHELLS)
     if last in ("--from", "--to", "--python", "--gcc"):
         return []
-    if verb in ("install", "download"):
+    if verb in ("install", "download") or last == "--source":
         from cudaenv.catalog import facts
 
-        return [row.version for row in facts.cuda_minors()]
+        return facts.listable_sources() if last == "--source" else [row.version for row in facts.cuda_minors()]
     if verb == "which":
         return [path.name for path in children(open_store().settings.shims) if not path.name.startswith(".")]
     if verb in (*_TAKE_ANY_CHOICE, "uninstall", "modulefile") or last in _TAKE_ANY_CHOICE:

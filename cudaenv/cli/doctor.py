@@ -1,7 +1,6 @@
 import click
 
-from cudaenv.base import output
-from cudaenv.cli.common import json_option, open_store, working_directory
+from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.diagnose.doctor.examine import examine
 
 
@@ -9,9 +8,9 @@ from cudaenv.diagnose.doctor.examine import examine
 @json_option
 def doctor_command(as_json: bool) -> int:
     """Check this machine and project. Exits 1 if anything found is an error."""
-    findings = examine(open_store(), working_directory())
+    findings = examine(open_store())
     if as_json:
-        output.print_json({"findings": [finding._asdict() for finding in findings]})
+        print_json({"findings": [finding._asdict() for finding in findings]})
     else:
         for finding in findings:
             print(

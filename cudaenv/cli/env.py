@@ -1,7 +1,8 @@
 import click
 
-from cudaenv.base import output, quoting
-from cudaenv.cli.common import SHELLS, current_shell, json_option, open_store
+from cudaenv.base import quoting
+from cudaenv.base.host import OS
+from cudaenv.cli.common import SHELLS, json_option, open_store, print_json
 from cudaenv.project.selection import select
 from cudaenv.toolchain.environment import build_environment
 from cudaenv.toolchain.resolve import resolve
@@ -13,11 +14,16 @@ from cudaenv.toolchain.resolve import resolve
 def env_command(shell: str | None, as_json: bool) -> None:
     """Print the selected version's build environment, as in: eval "$(cudaenv env)"."""
     store = open_store()
-    toolchain = resolve(store, select(store.settings))
-    variables = build_environment(store, toolchain).applied() if toolchain else {}
+    toolchain = resolve(store, select(store.context))
+    variables = build_environment(store, toolchain).applied(store.context.environ) if toolchain else {}
     if not toolchain:
-        output.note("cudaenv: nothing is selected here, so there is nothing to set")
+        store.reporter.note("cudaenv: nothing is selected here, so there is nothing to set")
     if as_json:
-        output.print_json(variables)
+        print_json(variables)
     else:
-        print("\n".join(quoting.assignment(shell or current_shell(), *item) for item in variables.items()))
+        print(
+            "\n".join(
+                quoting.assignment(shell or OS.calling_shell(store.context.environ), *item)
+                for item in variables.items()
+            )
+        )

@@ -3,9 +3,8 @@ from pathlib import Path
 
 import click
 
-from cudaenv.base import output
 from cudaenv.base.errors import CudaenvError
-from cudaenv.cli.common import json_option
+from cudaenv.cli.common import json_option, print_json
 from cudaenv.diagnose.explain import explain
 
 
@@ -17,7 +16,7 @@ def explain_command(log: Path | None, as_json: bool) -> None:
     hint = "save the build's output with `pip install -v ... > build.log 2>&1`, and give that file"
     if log is None or str(log) == "-":
         if sys.stdin.isatty():
-            output.note("paste the log, then press Ctrl-D")
+            click.echo("paste the log, then press Ctrl-D", err=True)
         verdict = explain(sys.stdin.buffer)
     else:
         try:
@@ -26,7 +25,7 @@ def explain_command(log: Path | None, as_json: bool) -> None:
         except OSError as error:
             raise CudaenvError(f"cannot read {log}: {error.strerror}", hint) from None
     if as_json:
-        output.print_json(verdict._asdict())
+        print_json(verdict._asdict())
         return
     print(f"cause: {verdict.cause}: {verdict.summary}")
     print("".join(f"  | {line}\n" for line in verdict.evidence), end="")

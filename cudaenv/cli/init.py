@@ -1,14 +1,16 @@
 import os
-import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
-from cudaenv.base import host, output, quoting
+from cudaenv.base import quoting
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import decode
-from cudaenv.cli.common import SHELLS, current_shell, open_store
+from cudaenv.base.host import OS
+from cudaenv.cli.common import SHELLS, open_store
 from cudaenv.store.entries import Store
+from cudaenv.toolchain import platform
 from cudaenv.toolchain.hooks import hook_file, hook_text
 from cudaenv.toolchain.rehash import refresh_if_stale
 
@@ -22,23 +24,24 @@ def init_command(words: tuple[str, ...], path_only: bool, install: bool) -> None
     names = [{"pwsh": "powershell"}.get(word, word) for word in words if word != "-"]
     if len(names) > 1 or (names and names[0] not in SHELLS and not path_only):
         raise click.UsageError(f"SHELL is one of {', '.join(SHELLS)}")
-    shell = names[0] if names else current_shell()
     store = open_store()
+    shell = names[0] if names else OS.calling_shell(store.context.environ)
     refresh_if_stale(store)
     if path_only or (shell == "sh" and words and not install):
         from cudaenv.toolchain.posix.shims import path_line
 
         print(path_line(store))
         return
-    shell = os.path.basename(os.environ.get("SHELL", "bash")) if shell == "sh" else shell
+    shell = os.path.basename(store.context.environ.get("SHELL", "bash")) if shell == "sh" else shell
     if shell not in SHELLS:
         raise CudaenvError(f"there is no hook for {shell}", 'put `eval "$(cudaenv init --path)"` in its start-up file')
+    startup = partial(platform.current().startup_file, store.context, shell)
     if install:
-        _add_line(_startup_file(shell), _startup_line(store, shell))
+        _add_line(startup(), _startup_line(store, shell))
     elif words:
         print(hook_text(store, shell))
     else:
-        output.note(f"Run `cudaenv init --install`, or add this line to {_startup_file(shell)} yourself:\n")
+        store.reporter.note(f"Run `cudaenv init --install`, or add this line to {startup()} yourself:\n")
         print(_startup_line(store, shell))
 
 
@@ -54,24 +57,6 @@ def _startup_line(store: Store, shell: str) -> str:
     return f"if [ -f {path} ]; then . {path}; fi # cudaenv"
 
 
-def _startup_file(shell: str) -> Path:
-    if sys.platform == "win32":
-        import platformdirs
-
-        edition = "PowerShell" if "powershell\\7" in os.environ.get("PSMODULEPATH", "").lower() else "WindowsPowerShell"
-        return platformdirs.user_documents_path() / edition / "profile.ps1"
-    if not os.environ.get("HOME"):
-        raise CudaenvError("HOME is not set, so there is no start-up file", "set HOME")
-    home = Path(os.environ["HOME"])
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
-    return {
-        "bash": home / ".bashrc",
-        "zsh": Path(os.environ.get("ZDOTDIR") or home) / ".zshrc",
-        "fish": config / "fish/config.fish",
-        "powershell": config / "powershell/profile.ps1",
-    }[shell]
-
-
 def _add_line(path: Path, line: str) -> None:
     """Appends in place, in the file's own encoding: it may be a link into a repository of dotfiles."""
     data = path.read_bytes() if path.exists() else b""
@@ -80,7 +65,7 @@ def _add_line(path: Path, line: str) -> None:
         print(f"{path} loads cudaenv already")
         return
     encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(data[:2], "utf-8")
-    mark = "\ufeff" if host.WINDOWS and not data else ""
+    mark = "\ufeff" if path.suffix == ".ps1" and not data else ""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a", encoding=encoding, errors="surrogateescape") as file:
         file.write(mark + ("\n" if text and not text.endswith("\n") else "") + line + "\n")

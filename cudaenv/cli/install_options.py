@@ -1,19 +1,37 @@
-"""From the options that `install`, `lock` and `download` share to a wish."""
+"""From the options that `install`, `lock` and `download` share to an install request."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
+
+import click
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.catalog import components
-from cudaenv.cli.common import with_gcc
-from cudaenv.install.implied import wish_for
+from cudaenv.catalog import facts
+from cudaenv.cli.common import gcc_option
 from cudaenv.install.lockfile import find_lock
-from cudaenv.install.request import Wish
+from cudaenv.install.request import Contents, InstallRequest, Origin, Reuse, Size
 from cudaenv.project import pin
 from cudaenv.project.selection import select
 from cudaenv.store.entries import Store
+from cudaenv.workflows.implied import implied_request
+
+F = TypeVar("F", bound=Callable[..., object])
+
+minimal_option = click.option("--minimal", is_flag=True, help="Only the compiler, runtime, headers and stubs.")
 
 
-def wish_from_options(
+def content_options(function: F) -> F:
+    """What a toolkit holds and where it comes from."""
+    extras = click.option(
+        "--with", "extras", metavar="NAME", multiple=True, help="Add cudnn[=N], nccl, cupti, npp, ..."
+    )
+    sources = click.Choice(facts.listable_sources())
+    source = click.option("--source", type=sources, help="Take the toolkit from this source only.")
+    return gcc_option(minimal_option(extras(source(function))))
+
+
+def request_from_options(
     store: Store,
     version: str | None,
     gcc: str | None,
@@ -21,20 +39,23 @@ def wish_from_options(
     extras: tuple[str, ...],
     source: str | None,
     given: Path | None = None,
-) -> Wish:
-    parsed = components.parse_extras(extras)
-    wish = Wish(pin.Request("")) if given and not version else wish_for(store, select(store.settings, version))
-    if version:
-        wish = wish._replace(newest=True, lock=_project_lock(store))
-    if wish.request.version == pin.SYSTEM:
-        raise CudaenvError(f"{wish.where} selects `system`, which is not ours to install", "name a version")
-    request = with_gcc(wish.request, gcc)
-    return wish._replace(request=request, minimal=minimal, extras=parsed, source=source, given=given, pairs=bool(gcc))
+) -> InstallRequest:
+    contents = Contents.parse(Size.MINIMAL if minimal else Size.DEFAULT, extras)
+    if given and not version:
+        request = InstallRequest(pin.Request(""))
+    else:
+        request = implied_request(store, select(store.context, version))
+    if request.choice.version == pin.SYSTEM:
+        raise CudaenvError(f"{request.where} selects `system`, which is not ours to install", "name a version")
+    choice = request.choice.with_gcc(gcc)
+    origin = Origin(source, given, _project_lock(store) if version else request.origin.lock)
+    reuse = Reuse.NEWEST_MATCH if version else Reuse.ANY_MATCH
+    return InstallRequest(choice, request.where, contents, origin, reuse, choice.gcc if gcc else None)
 
 
 def _project_lock(store: Store) -> Path | None:
     """A broken pin must not stop an install of a version that was named."""
     try:
-        return find_lock(select(store.settings))
+        return find_lock(store.context, select(store.context))
     except CudaenvError:
         return None

@@ -2,12 +2,11 @@ from pathlib import Path
 
 import click
 
-from cudaenv.base import output
 from cudaenv.base.errors import CudaenvError
-from cudaenv.cli.common import gcc_option, json_option, open_store, with_gcc
+from cudaenv.cli.common import gcc_option, json_option, open_store, print_json
 from cudaenv.install.installer import install
 from cudaenv.install.link import link, scan
-from cudaenv.install.request import Wish
+from cudaenv.install.request import InstallRequest
 from cudaenv.project.pin import Request
 from cudaenv.store.entries import Store
 
@@ -28,12 +27,12 @@ def link_command(path: Path | None, name: str | None, scanning: bool, gcc: str |
         try:
             rows.append(_adopt(store, home, name, gcc))
         except CudaenvError as error:
-            output.report(error)
+            store.reporter.error(error)
             failed = True
     if as_json:
-        output.print_json({"linked": rows})
+        print_json({"linked": rows})
     elif not rows and not failed:
-        output.note("found no toolkit; give its folder with `cudaenv link PATH`")
+        store.reporter.note("found no toolkit; give its folder with `cudaenv link PATH`")
     for row in [] if as_json else rows:
         print(
             f"{row['name']} is CUDA {row['cuda']} in {row['path']}" + (f", with gcc {row['gcc']}" if row["gcc"] else "")
@@ -43,5 +42,6 @@ def link_command(path: Path | None, name: str | None, scanning: bool, gcc: str |
 
 def _adopt(store: Store, home: Path, name: str | None, gcc: str | None) -> dict[str, str | None]:
     entry = link(store, home, name)
-    toolchain = install(store, Wish(with_gcc(Request(entry.name), gcc), pairs=True))
+    choice = Request(entry.name).with_gcc(gcc)
+    toolchain = install(store, InstallRequest(choice, default_gcc=choice.gcc))
     return {"name": entry.name, "cuda": entry.version, "gcc": toolchain.gcc, "path": str(entry.home)}

@@ -2,12 +2,13 @@ from typing import Any
 
 import click
 
-from cudaenv.base import output
-from cudaenv.cli.common import content_options, json_option, open_store
-from cudaenv.cli.install_options import wish_from_options
+from cudaenv.cli.common import json_option, open_store, print_json
+from cudaenv.cli.install_options import content_options, request_from_options
 from cudaenv.install.lockfile import lock_path, write_parts
 from cudaenv.install.preview import whole_plan
+from cudaenv.install.request import Size
 from cudaenv.project.selection import select
+from cudaenv.sources.registry import Sources
 
 
 @click.command("lock")
@@ -16,10 +17,13 @@ from cudaenv.project.selection import select
 def lock_command(as_json: bool, **options: Any) -> None:
     """Record this directory's exact files and hashes in cudaenv.lock, which `install` then keeps to."""
     store = open_store()
-    parts = whole_plan(store, wish_from_options(store, None, **options)._replace(keeps_contents=True))
-    path = lock_path(select(store.settings))
+    request = request_from_options(store, None, **options)
+    if request.contents.size is Size.DEFAULT:
+        request = request._replace(contents=request.contents._replace(size=Size.AS_INSTALLED))
+    parts = whole_plan(Sources(store), request, like=store.toolkit(request.choice.version))
+    path = lock_path(store.context, select(store.context))
     write_parts(path, parts)
     if as_json:
-        output.print_json({"path": str(path), "parts": [part.to_json() for part in parts]})
+        print_json({"path": str(path), "parts": [part.to_json() for part in parts]})
     else:
         print(f"locked {', '.join(part.title for part in parts)} in {path}")

@@ -6,8 +6,8 @@ from cudaenv.catalog import facts
 from cudaenv.cli.common import open_store
 from cudaenv.project.selection import select
 from cudaenv.toolchain import platform
-from cudaenv.toolchain.environment import ARCH_LIST, compiler_variables, fixed_variables
 from cudaenv.toolchain.resolve import resolve
+from cudaenv.toolchain.variables import ARCH_LIST, compiler_variables, fixed_variables
 
 
 @click.command("modulefile")
@@ -15,10 +15,10 @@ from cudaenv.toolchain.resolve import resolve
 def modulefile_command(version: str) -> None:
     """Print a modulefile in Tcl, which both Lmod and Environment Modules read."""
     store = open_store()
-    toolchain = resolve(store, select(store.settings, version))
+    toolchain = resolve(store, select(store.context, version))
     if toolchain is None:
         raise CudaenvError("`system` needs no modulefile", "name an installed version")
-    home = platform.home_of(store, toolchain)
+    home = platform.current().home_of(store, toolchain)
     # CC and CXX are always set: a site's compiler module usually sets them too.
     variables = fixed_variables(toolchain, home) | compiler_variables(toolchain, home)
     variables["CUDAENV_VERSION"] = toolchain.request().word()

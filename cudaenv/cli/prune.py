@@ -1,8 +1,8 @@
 import click
 
-from cudaenv.base import output
 from cudaenv.base.files import children
-from cudaenv.cli.common import json_option, open_store
+from cudaenv.base.text import human_size
+from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.install.cleanup import prune
 
 
@@ -16,8 +16,8 @@ def prune_command(dry_run: bool, as_json: bool) -> None:
     found = prune(store, dry_run=dry_run)
     total = sum(size for _, size in found)
     if as_json:
-        output.print_json({"freed_bytes": total, "paths": [str(path) for path, _ in found]})
+        print_json({"freed_bytes": total, "paths": [str(path) for path, _ in found]})
         return
     for path, size in found if dry_run else []:
-        print(f"{output.human_size(size):>8}  {path}{f' ({names[path]})' if names.get(path) else ''}")
-    print(f"{'would free' if dry_run else 'freed'} {output.human_size(total)}")
+        print(f"{human_size(size):>8}  {path}{f' ({names[path]})' if names.get(path) else ''}")
+    print(f"{'would free' if dry_run else 'freed'} {human_size(total)}")

@@ -1,8 +1,7 @@
 import click
 
-from cudaenv.base import output
 from cudaenv.base.errors import NotInstalledError
-from cudaenv.cli.common import json_option, open_store
+from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.project.pin import SYSTEM
 from cudaenv.project.selection import select
 from cudaenv.toolchain import platform
@@ -15,22 +14,22 @@ from cudaenv.toolchain.resolve import resolve
 def version_command(bare: bool, as_json: bool) -> None:
     """Show the selected version, and what selected it."""
     store = open_store()
-    selection = select(store.settings)
+    selection = select(store.context)
     report = {"cuda": selection.request.version, "gcc": selection.request.gcc, "origin": selection.origin, "home": None}
     try:
         toolchain = resolve(store, selection)
     except NotInstalledError:
         if as_json:
-            output.print_json(report)
+            print_json(report)
         raise
     if not as_json:
         origin = "" if bare or not selection.origin else f" (set by {selection.origin})"
         print(f"{toolchain.toolkit.name if toolchain else SYSTEM}{origin}")
     elif toolchain:
         home = str(platform.existing_home(store, toolchain))
-        output.print_json(report | {"cuda": toolchain.toolkit.version, "gcc": toolchain.gcc, "home": home})
+        print_json(report | {"cuda": toolchain.toolkit.version, "gcc": toolchain.gcc, "home": home})
     else:
         from cudaenv.machine.programs import system_home
 
-        found = system_home(store.settings)
-        output.print_json(report | {"cuda": SYSTEM, "gcc": SYSTEM, "home": found and str(found)})
+        found = system_home(store.context)
+        print_json(report | {"cuda": SYSTEM, "gcc": SYSTEM, "home": found and str(found)})

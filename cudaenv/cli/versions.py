@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from cudaenv.base import output
 from cudaenv.base.errors import CudaenvError
-from cudaenv.cli.common import json_option, open_store
+from cudaenv.base.text import human_size
+from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.machine.programs import system_program
 from cudaenv.project.pin import SYSTEM
 from cudaenv.project.selection import select
@@ -20,20 +20,20 @@ def versions_command(bare: bool, as_json: bool) -> None:
     store = open_store()
     entries = store.entries("toolkits")
     for path in store.damaged("toolkits"):
-        output.warn(f"the manifest in {path} is damaged; `cudaenv install {path.name}` repairs it")
+        store.reporter.warn(f"the manifest in {path} is damaged; `cudaenv install {path.name}` repairs it")
     if bare:
         print("".join(f"{entry.name}\n" for entry in entries), end="")
         return
     selected, origin = _selected(store)
     rows: list[dict[str, Any]] = [_row(store, entry) | {"selected": entry.name == selected} for entry in entries]
     if as_json:
-        output.print_json({"versions": rows, "origin": origin})
+        print_json({"versions": rows, "origin": origin})
         return
-    lines = {SYSTEM: SYSTEM} if selected == SYSTEM or system_program(store.settings, "nvcc") else {}
+    lines = {SYSTEM: SYSTEM} if selected == SYSTEM or system_program(store.context, "nvcc") else {}
     for entry, row in zip(entries, rows, strict=True):
         details = [f"gcc {row['gcc']}"] if row["gcc"] else []
         details += [f"{name} {version}" for name, version in row["addons"].items()]
-        details += [f"linked to {entry.home}"] if entry.linked else [output.human_size(row["size"]), row["source"]]
+        details += [f"linked to {entry.home}"] if entry.linked else [human_size(row["size"]), row["source"]]
         lines[entry.name] = f"{entry.name:<9} {', '.join(details + ['shared'] * entry.shared)}"
     for name, line in lines.items():
         print(f"* {line}{f' (set by {origin})' if origin else ''}" if name == selected else f"  {line}")
@@ -41,10 +41,10 @@ def versions_command(bare: bool, as_json: bool) -> None:
 
 def _selected(store: Store) -> tuple[str | None, str | None]:
     try:
-        selection = select(store.settings)
+        selection = select(store.context)
         toolchain = resolve(store, selection)
     except CudaenvError as error:
-        output.warn(str(error))
+        store.reporter.warn(str(error))
         return None, None
     return toolchain.toolkit.name if toolchain else SYSTEM, selection.origin
 
@@ -56,8 +56,8 @@ def _row(store: Store, entry: Entry) -> dict[str, Any]:
         "cuda": entry.version,
         "gcc": pairing.gcc,
         "addons": pairing.addons,
-        "source": entry.manifest.get("source", "unknown"),
-        "size": entry.manifest.get("size", 0),
+        "source": entry.manifest.source,
+        "size": entry.manifest.size,
         "path": str(entry.home),
         "shared": entry.shared,
     }

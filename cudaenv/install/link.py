@@ -1,13 +1,12 @@
 """Adopting a toolkit that is already on the machine. Nothing in it is ever changed."""
 
-import glob
 import os
 import re
 from pathlib import Path
 
-from cudaenv.base import host
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import children, same_file
+from cudaenv.base.files import same_file
+from cudaenv.base.host import OS
 from cudaenv.base.versions import minor, parse_cuda
 from cudaenv.catalog import facts
 from cudaenv.machine.cuda_home import gcc_limit, include_folder, library_folder, nvcc_of, nvcc_version, stated_version
@@ -15,20 +14,17 @@ from cudaenv.machine.programs import is_ours, system_home
 from cudaenv.project import pin
 from cudaenv.store.entries import Entry, Store
 from cudaenv.store.locks import locked
+from cudaenv.store.manifest import Manifest
 from cudaenv.store.publish import publish, staging
 from cudaenv.toolchain.rehash import changing
 
-_USUAL_PLACES = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda/*", "~/cuda*")
-
 
 def scan(store: Store) -> list[Path]:
-    if host.WINDOWS:
-        # PROGRAMFILES means another folder to a 32-bit Python.
-        found = children(Path(os.environ.get("PROGRAMW6432", "C:/Program Files"), "NVIDIA GPU Computing Toolkit/CUDA"))
-    else:
-        found = [Path(path) for pattern in _USUAL_PLACES for path in sorted(glob.glob(os.path.expanduser(pattern)))]
-    found += [Path(value) for name, value in os.environ.items() if re.fullmatch(r"CUDA_(HOME|PATH(_V\w+)?)", name)]
-    found += filter(None, [system_home(store.settings)])
+    found = OS.usual_toolkits(store.context.environ)
+    found += [
+        Path(value) for name, value in store.context.environ.items() if re.fullmatch(r"CUDA_(HOME|PATH(_V\w+)?)", name)
+    ]
+    found += filter(None, [system_home(store.context)])
     homes = (
         path.resolve() for path in found if os.path.isfile(nvcc_of(path)) and not is_ours(store.settings, path / "bin")
     )
@@ -53,7 +49,7 @@ def link(store: Store, path: Path, name: str | None) -> Entry:
             raise CudaenvError(
                 f"{name} already names {taken.home}", f"choose another, or run `cudaenv uninstall {name}`"
             )
-        manifest = {"version": release, "nvcc": nvcc, "source": "link", "linked": str(home), "gcc_max": gcc_limit(home)}
+        manifest = Manifest(release, "link", nvcc=nvcc, gcc_max=gcc_limit(home), linked=str(home))
         with changing(store):
             return publish(store, "toolkits", name, folder, manifest)
 
@@ -78,10 +74,10 @@ def _checked_nvcc(store: Store, home: Path) -> str:
             )
         above = f"give the folder above it: `cudaenv link {home.parent}`"
         raise CudaenvError(f"{home} has no bin/nvcc", above if nvcc_of(home.parent).is_file() else instead)
-    has_runtime = host.WINDOWS or any(library_folder(home).glob("libcudart*"))
+    has_runtime = not OS.USES_GCC or any(library_folder(home).glob("libcudart*"))
     if not (include_folder(home) / "cuda_runtime.h").exists() or not has_runtime:
         raise CudaenvError(f"{home} has nvcc, but not cuda_runtime.h and libcudart", instead)
-    version = nvcc_version(nvcc_of(home))
+    version = nvcc_version(store.context, nvcc_of(home))
     if version is None:
         raise CudaenvError(f"{nvcc_of(home)} does not run here", instead)
     return version

@@ -1,36 +1,30 @@
-"""Where plans come from: the sources in their order, or a list of parts that was fixed beforehand."""
+"""Where parts come from: the sources in their order, or a list that was fixed beforehand."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
-from cudaenv.base import output
 from cudaenv.base.errors import CudaenvError, UnavailableError
-from cudaenv.base.versions import is_prefix, major, numbers
+from cudaenv.base.reporter import Reporter
+from cudaenv.base.versions import is_prefix
 from cudaenv.catalog import facts
-from cudaenv.catalog.gcc_rules import OLDEST_PACKAGED
-from cudaenv.sources import conda, debian, nvidia
-from cudaenv.sources.apt_index import AptIndex
-from cudaenv.sources.conda_index import CondaIndex
-from cudaenv.sources.net import mirrors
-from cudaenv.sources.net.downloads import Downloads
+from cudaenv.install.request import InstallRequest, Reuse
+from cudaenv.sources.registry import Sources
+from cudaenv.sources.source import Source
+from cudaenv.store.entries import Entry
 from cudaenv.store.parts import Part
 
 T = TypeVar("T")
 
 
 class Offer(NamedTuple):
+    """Planned only when its turn comes, so that a later source is not contacted while an earlier one serves."""
+
     source: str
     plan: Callable[[], Part]
 
 
-class Supplier(Protocol):
-    def toolkits(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> list[Offer]: ...
-    def compilers(self, gcc: str) -> list[Offer]: ...
-    def addons(self, name: str, version: str | None, cuda: str) -> list[Offer]: ...
-
-
-def first_that_works(what: str, offers: list[Offer], use: Callable[[Part], T]) -> T:
+def first_that_works(reporter: Reporter, what: str, offers: list[Offer], use: Callable[[Part], T]) -> T:
     """A source that lacks something, or cannot be reached, gives way to the next. A bad hash stops everything."""
     failures: list[tuple[str, UnavailableError]] = []
     for offer in offers:
@@ -41,80 +35,88 @@ def first_that_works(what: str, offers: list[Offer], use: Callable[[Part], T]) -
         except UnavailableError as error:
             failures.append((offer.source, error))
             if part and offer is not offers[-1]:
-                output.note(f"{offer.source}: {error}; trying the next source")
+                reporter.note(f"{offer.source}: {error}; trying the next source")
     reasons = "".join(f"\n  {source}: {error}" for source, error in failures) or " no source in CUDAENV_SOURCES has it"
     hint = "`cudaenv install --list` shows where each release comes from; CUDAENV_SOURCES lists those to try"
     raise UnavailableError(f"cannot get {what}:{reasons}", next((e.hint for _, e in failures if e.hint), hint))
 
 
-class Sources:
-    def __init__(self, downloads: Downloads, only: str | None = None) -> None:
+class Planner:
+    """Asks the sources."""
+
+    def __init__(self, sources: Sources, only: str | None = None) -> None:
         """`only` narrows the sources of toolkits, and not those of gcc and add-ons."""
-        self._downloads, self._settings = downloads, downloads.settings
-        if only and only not in self._settings.sources:
+        if only and only not in sources.listed:
             raise CudaenvError(f"{only} is not in CUDAENV_SOURCES", f"add {only} to CUDAENV_SOURCES")
-        self._order = (only,) if only else self._settings.sources
-        self._conda = CondaIndex(downloads)
-        self._apt = {source: AptIndex(downloads, source) for source in ("debian", "ubuntu")}
+        self.sources, self.store = sources, sources.store
+        self.toolkit_sources = [sources[name] for name in ((only,) if only else sources.listed)]
 
-    def releases(self, source: str) -> list[str]:
-        if source == "conda-forge":
-            return conda.releases(self._conda)
-        return nvidia.releases() if source == "nvidia" else debian.releases()
+    def suffices(self, entry: Entry, request: InstallRequest) -> bool:
+        """Whether this installed toolkit is what the request asks for."""
+        from_source = request.origin.source in (None, entry.manifest.source)
+        return from_source and request.contents.wanted(entry) <= entry.manifest.components and entry.is_whole()
 
-    def toolkits(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> list[Offer]:
-        planners: dict[str, Callable[..., Part]] = {
-            "conda-forge": partial(conda.plan_toolkit, self._conda),
-            "nvidia": partial(nvidia.plan_toolkit, self._downloads),
-            "debian": partial(debian.plan_toolkit, self._apt["debian"]),
-        }
-        return [Offer(source, partial(planners[source], version, wanted, have)) for source in self._order]
+    def may_offer_newer(self, entry: Entry, request: InstallRequest) -> bool:
+        known = facts.matching_releases(request.choice.version)
+        looks = request.reuse is Reuse.NEWEST_MATCH and not self.store.settings.offline
+        return looks and bool(known) and known[0].version != entry.version
 
-    def compilers(self, gcc: str) -> list[Offer]:
-        """conda-forge's come first whatever the order, since they alone run on any distribution."""
-        offers = []
-        if numbers(gcc)[0] >= int(OLDEST_PACKAGED):
-            offers.append(Offer("conda-forge", partial(conda.plan_compiler, self._conda, gcc)))
-        for row in facts.load("packages")["deb_compilers"]:
-            if row["gcc"] == major(gcc):
-                offer = Offer(row["source"], partial(self._deb_compiler, row["source"], row["suites"], gcc))
-                offers.insert(0 if row["source"] == "ubuntu" else len(offers), offer)
-        return [offer for offer in offers if mirrors.is_enabled(self._settings, offer.source)]
+    def builds_on(self, entry: Entry, request: InstallRequest) -> bool:
+        """Whether the toolkit's files are kept, and only the missing ones fetched."""
+        return request.reuse is not Reuse.NONE and entry.is_whole()
 
-    def addons(self, name: str, version: str | None, cuda: str) -> list[Offer]:
-        planners = {"conda-forge": partial(conda.plan_addon, self._conda), "nvidia": partial(nvidia.plan_addon)}
-        names = [source for source in self._settings.sources if source in planners]
-        return [Offer(source, partial(planners[source], name, version, cuda)) for source in names]
-
-    def _deb_compiler(self, source: str, suites: list[str], gcc: str) -> Part:
-        # The archive's own linker cannot read a modern libc. Without conda-forge's, the machine's is used.
-        binutils = conda.plan_binutils(self._conda) if "conda-forge" in self._settings.sources else ()
-        part = debian.plan_compiler(self._apt[source], source, suites, major(gcc), binutils)
-        if not is_prefix(gcc, part.version):
-            raise UnavailableError(f"it has gcc {part.version}, not {gcc}")
-        return part
-
-
-class FixedParts:
-    """A lock file's or a bundle's. What they do not hold comes from `others`, if there is such a supplier."""
-
-    def __init__(self, origin: str, parts: list[Part], others: Supplier | None = None) -> None:
-        self.origin, self.parts, self._others = origin, parts, others
-
-    def toolkits(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> list[Offer]:
-        return self._offers(lambda part: part.kind == "toolkits") or (
-            self._others.toolkits(version, wanted, have) if self._others else []
-        )
+    def toolkits(self, version: str, wanted: frozenset[str], have: frozenset[str] = frozenset()) -> list[Offer]:
+        return [
+            Offer(source.name, partial(source.plan_toolkit, version, wanted, have)) for source in self.toolkit_sources
+        ]
 
     def compilers(self, gcc: str) -> list[Offer]:
-        return self._offers(lambda part: part.kind == "compilers" and is_prefix(gcc, part.version)) or (
-            self._others.compilers(gcc) if self._others else []
-        )
+        return [Offer(source.name, partial(self._compiler, source, gcc)) for source in self.sources.for_compiler(gcc)]
 
     def addons(self, name: str, version: str | None, cuda: str) -> list[Offer]:
-        return self._offers(lambda part: part.addon == name and is_prefix(version or part.version, part.version)) or (
-            self._others.addons(name, version, cuda) if self._others else []
-        )
+        having = (self.sources[source] for source in self.sources.listed if self.sources[source].has_addons())
+        return [Offer(source.name, partial(source.plan_addon, name, version, cuda)) for source in having]
+
+    def _compiler(self, source: Source, gcc: str) -> Part:
+        """With no source to lend binutils, the machine's are used."""
+        lenders = self.sources.listed if source.gcc_layout.borrows_binutils else ()
+        binutils = next(filter(None, (self.sources[name].plan_binutils() for name in lenders)), ())
+        part = source.plan_compiler(gcc)
+        return part._replace(files=(*part.files, *binutils))
+
+
+class FixedPlanner(Planner):
+    """Offers the parts of a lock file, a bundle or a given file. What they do not hold comes from the sources."""
+
+    def __init__(self, sources: Sources, only: str | None, origin: str, parts: list[Part]) -> None:
+        super().__init__(sources, only)
+        self._origin, self._parts = origin, parts
+        self._toolkit = next((part for part in parts if part.kind == "toolkits"), None)
+
+    def suffices(self, entry: Entry, request: InstallRequest) -> bool:
+        """Only a toolkit that was made from these very files."""
+        if self._toolkit is None:
+            return super().suffices(entry, request)
+        hashes = {file.sha256 or file.md5 for file in entry.manifest.files}
+        same_files = all((file.sha256 or file.md5) in hashes for file in self._toolkit.files)
+        return same_files and self._toolkit.components <= entry.manifest.components and entry.is_whole()
+
+    def may_offer_newer(self, entry: Entry, request: InstallRequest) -> bool:
+        return False
+
+    def builds_on(self, entry: Entry, request: InstallRequest) -> bool:
+        return self._toolkit is None and super().builds_on(entry, request)
+
+    def toolkits(self, version: str, wanted: frozenset[str], have: frozenset[str] = frozenset()) -> list[Offer]:
+        return self._offers(lambda part: part.kind == "toolkits") or super().toolkits(version, wanted, have)
+
+    def compilers(self, gcc: str) -> list[Offer]:
+        fixed = self._offers(lambda part: part.kind == "compilers" and is_prefix(gcc, part.version))
+        return fixed or super().compilers(gcc)
+
+    def addons(self, name: str, version: str | None, cuda: str) -> list[Offer]:
+        fixed = self._offers(lambda part: part.addon == name and is_prefix(version or part.version, part.version))
+        return fixed or super().addons(name, version, cuda)
 
     def _offers(self, suits: Callable[[Part], bool]) -> list[Offer]:
-        return [Offer(self.origin, part._replace) for part in self.parts if suits(part)]
+        return [Offer(self._origin, part._replace) for part in self._parts if suits(part)]

@@ -8,6 +8,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts
@@ -19,16 +20,16 @@ _SYMBOL = re.compile(
 _SECTIONS = {"FUNC": (".text", "function"), "OBJECT": (".bss", "object"), "TLS": ('.section .tbss,"awT"', "tls_object")}
 
 
-def write_portable_libstdcxx(library: Path, folder: Path, binutils: Path | None) -> None:
+def write_portable_libstdcxx(context: Context, library: Path, folder: Path, binutils: Path | None) -> None:
     """A program may link to the host's own libstdc++, which its other libraries need. A module gets the old list."""
     (folder / "shared").mkdir(parents=True)
     (folder / "program").mkdir()
-    assembly, versions = _baseline(_run(binutils, folder, "readelf", "-W", "--dyn-syms", str(library)))
+    assembly, versions = _baseline(_run(context, binutils, folder, "readelf", "-W", "--dyn-syms", str(library)))
     (folder / "baseline.s").write_text(assembly)
     (folder / "baseline.map").write_text(versions)
-    _run(binutils, folder, "as", "--noexecstack", "baseline.s", "-o", "baseline.o")
+    _run(context, binutils, folder, "as", "--noexecstack", "baseline.s", "-o", "baseline.o")
     options = ("-shared", "-s", "-soname", _SONAME, "--version-script", "baseline.map")
-    _run(binutils, folder, "ld", *options, "baseline.o", "-o", "shared/libstdc++-baseline.so")
+    _run(context, binutils, folder, "ld", *options, "baseline.o", "-o", "shared/libstdc++-baseline.so")
     for name in ("baseline.s", "baseline.map", "baseline.o"):
         (folder / name).unlink()
     (folder / "shared/libstdc++.so").write_text("INPUT(-l:libstdc++-baseline.so -l:libstdc++.a)\n")
@@ -53,10 +54,12 @@ def _baseline(listing: str) -> tuple[str, str]:
     return "\n".join(lines) + "\n", versions
 
 
-def _run(binutils: Path | None, folder: Path, tool: str, *arguments: str) -> str:
+def _run(context: Context, binutils: Path | None, folder: Path, tool: str, *arguments: str) -> str:
     try:
         command = [binutils / tool if binutils else tool, *arguments]
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            command, cwd=folder, env=context.environ, capture_output=True, text=True, check=True
+        ).stdout
     except (OSError, subprocess.CalledProcessError) as error:
         reason = error.stderr.strip() if isinstance(error, subprocess.CalledProcessError) else error.strerror
         raise CudaenvError(

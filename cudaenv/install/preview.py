@@ -1,89 +1,118 @@
 """Plans without an install: for --dry-run, `lock` and `download`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 from cudaenv.base.errors import UnavailableError
-from cudaenv.base.versions import major
-from cudaenv.catalog import gcc_rules
-from cudaenv.install import lockfile
-from cudaenv.install.installer import current_toolkit, toolkit_offers
-from cudaenv.install.planner import Offer, Sources, first_that_works
-from cudaenv.install.request import Wish, check_gcc, check_version, warn_of_bad_pair
+from cudaenv.base.host import OS
+from cudaenv.base.versions import major, numbers
+from cudaenv.catalog import facts, gcc_rules
+from cudaenv.install.plan import plan_install
+from cudaenv.install.planner import Offer, Planner, first_that_works
+from cudaenv.install.request import InstallRequest, check_gcc, check_version, warn_of_bad_pair
 from cudaenv.project.pin import SYSTEM
-from cudaenv.sources.net.downloads import Downloads
-from cudaenv.store.entries import Store
+from cudaenv.sources.registry import Sources
+from cudaenv.store.entries import Entry, Store
 from cudaenv.store.parts import Part
 
 
-def preview(store: Store, wish: Wish) -> dict[str, Any]:
-    """What an install would do now. What cannot be known is None."""
-    check_version(wish)
-    wish, downloads, supplier = lockfile.prepare(store, wish)
+class PlannedFile(NamedTuple):
+    url: str
+    sha256: str | None
+    md5: str | None
+    size: int | None
+
+
+class Preview(NamedTuple):
+    """What cannot be known is None."""
+
+    cuda: str | None
+    gcc: str | None
+    source: str | None
+    download_bytes: int | None
+    files: list[PlannedFile]
+
+
+class Listed(NamedTuple):
+    cuda: str
+    gcc: str | None
+    sources: list[str]
+    installed: bool
+
+
+def preview(store: Store, request: InstallRequest) -> Preview:
+    """What an install would do now."""
+    request, planner, kept, offers, _ = plan_install(store, request)
     parts: list[Part | None] = []
-    if entry := current_toolkit(store, wish, supplier):
-        name, cuda, source = entry.name, entry.version, entry.manifest.get("source")
+    source: str | None
+    if kept:
+        name, cuda, source = kept.name, kept.version, kept.manifest.source
     else:
-        toolkit = _planned(
-            f"CUDA {wish.request.version}", toolkit_offers(store, wish, supplier), store.settings.offline
-        )
-        name = cuda = toolkit.version if toolkit else wish.request.version
-        source = toolkit and toolkit.source
+        toolkit = _planned(store, f"CUDA {request.choice.version}", offers, store.settings.offline)
+        name = cuda = toolkit.version if toolkit else request.choice.version
+        source = toolkit.source if toolkit else None
         parts.append(toolkit)
-    gcc = wish.gcc(store, name, cuda) if cuda else wish.request.gcc
+    gcc = request.gcc(store, name, cuda) if cuda else request.choice.gcc
     if cuda:
         check_gcc(cuda, gcc)
-        warn_of_bad_pair(cuda, gcc)
-        for addon, version in wish.addons(store, name).items():
+        warn_of_bad_pair(store.reporter, cuda, gcc)
+        for addon, version in request.addons(store, name).items():
             if not store.addon(addon, version, cuda):
-                parts.append(_planned(addon, supplier.addons(addon, version, cuda), store.settings.offline))
+                parts.append(_planned(store, addon, planner.addons(addon, version, cuda), store.settings.offline))
     if gcc and gcc != SYSTEM and not store.compiler(gcc):
-        parts.append(_planned(f"gcc {gcc}", supplier.compilers(gcc), may_be_unknown=True))
-    files = [file for part in parts if part for file in part.files]
+        parts.append(_planned(store, f"gcc {gcc}", planner.compilers(gcc), may_be_unknown=True))
+    downloads, files = planner.sources.downloads, [file for part in parts if part for file in part.files]
     sizes = [downloads.bytes_to_fetch(file) for file in files]
-    return {
-        "cuda": cuda or None,
-        "gcc": gcc and major(gcc),
-        "source": source,
-        "download_bytes": None if None in parts or None in sizes else sum(size or 0 for size in sizes),
-        "files": [{"url": downloads.url(f), "sha256": f.sha256, "md5": f.md5, "size": f.size} for f in files],
-    }
+    total = None if None in parts or None in sizes else sum(size or 0 for size in sizes)
+    listed = [PlannedFile(downloads.url(file), file.sha256, file.md5, file.size) for file in files]
+    return Preview(cuda or None, gcc and major(gcc), source, total, listed)
 
 
-def whole_plan(store: Store, wish: Wish, fetch: Callable[[Part], Part] | None = None) -> list[Part]:
-    """Every file that an empty store would need. The installed release's source and gcc are kept to.
+def whole_plan(
+    sources: Sources, request: InstallRequest, like: Entry | None = None, use: Callable[[Part], Part] = Part._replace
+) -> list[Part]:
+    """Every file that an empty store would need, keeping to the release, source and contents of the toolkit `like`.
 
-    With `fetch`, a source counts only if its files can be had.
+    `use` may fetch a part, so that a source counts only if its files can be had.
     """
-    use = fetch or _same
-    check_version(wish)
-    sources = Sources(Downloads(store), wish.source)
-    entry = store.toolkit(wish.request.version) if wish.keeps_contents else None
-    version = entry.version if entry and not entry.linked else wish.request.version
-    offers = sources.toolkits(version, wish.components(entry), frozenset())
-    offers.sort(key=lambda offer: not (entry and offer.source == entry.manifest.get("source")))
-    toolkit = first_that_works(f"CUDA {version}", offers, use)
+    check_version(request)
+    store, planner = sources.store, Planner(sources, request.origin.source)
+    version = like.version if like else request.choice.version
+    offers = planner.toolkits(version, request.contents.wanted(like))
+    offers.sort(key=lambda offer: not (like and offer.source == like.manifest.source))
+    toolkit = first_that_works(store.reporter, f"CUDA {version}", offers, use)
     parts = [toolkit]
-    gcc = wish.gcc(store, toolkit.name, toolkit.version)
+    gcc = request.gcc(store, toolkit.name, toolkit.version)
     check_gcc(toolkit.version, gcc)
     if gcc and gcc != SYSTEM:
-        offers = sources.compilers(gcc)
-        if not wish.request.gcc and gcc_rules.may_relax(toolkit.version, gcc_rules.OLDEST_PACKAGED):
-            offers += sources.compilers(gcc_rules.OLDEST_PACKAGED)
-        parts.append(first_that_works(f"gcc {gcc}", offers, use))
-    for addon, wanted in wish.addons(store, toolkit.name).items():
-        parts.append(first_that_works(addon, sources.addons(addon, wanted, toolkit.version), use))
+        offers = planner.compilers(gcc)
+        if not request.choice.gcc and gcc_rules.may_relax(toolkit.version, gcc_rules.OLDEST_PACKAGED):
+            offers += planner.compilers(gcc_rules.OLDEST_PACKAGED)
+        parts.append(first_that_works(store.reporter, f"gcc {gcc}", offers, use))
+    for addon, wanted in request.addons(store, toolkit.name).items():
+        parts.append(first_that_works(store.reporter, addon, planner.addons(addon, wanted, toolkit.version), use))
     return parts
 
 
-def _planned(what: str, offers: list[Offer], may_be_unknown: bool) -> Part | None:
+def list_releases(store: Store, only: str | None = None) -> list[Listed]:
+    found: dict[str, list[str]] = {row.version: [] for row in facts.releases()}
+    for source in Planner(Sources(store), only).toolkit_sources:
+        try:
+            for release in source.releases():
+                found.setdefault(release, []).append(source.name)
+        except UnavailableError as error:
+            store.reporter.warn(f"{source.name} is left out: {error}")
+    installed = {entry.version for entry in store.entries("toolkits")}
+    return [
+        Listed(release, gcc_rules.choose(release) if OS.USES_GCC else None, found[release], release in installed)
+        for release in sorted(found, key=numbers)
+    ]
+
+
+def _planned(store: Store, what: str, offers: list[Offer], may_be_unknown: bool) -> Part | None:
     try:
-        return first_that_works(what, offers, _same)
+        return first_that_works(store.reporter, what, offers, Part._replace)
     except UnavailableError:
         if may_be_unknown:
             return None
         raise
-
-
-def _same(part: Part) -> Part:
-    return part

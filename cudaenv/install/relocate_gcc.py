@@ -2,45 +2,39 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import write_atomically
 from cudaenv.base.versions import major, numbers
 from cudaenv.catalog import facts
 from cudaenv.install.portable_libstdcxx import write_portable_libstdcxx
-from cudaenv.sources.debian import SUPPORT_LIBRARIES
-from cudaenv.store.parts import Part
+from cudaenv.sources.source import GccLayout
+from cudaenv.store.manifest import GccFolders
 
 _RUNTIME_LIBRARIES = r"lib(stdc\+\+|gcc_s|gomp|atomic|quadmath|itm|\w+san)"
 
 
-def relocate(part: Part, folder: Path) -> dict[str, Any]:
-    """The manifest's fields, with paths relative to the folder."""
-    from_conda = part.source == "conda-forge"
-    program = "bin/*-linux-gnu-{}" if from_conda else f"usr/bin/{{}}-{major(part.version)}"
-    programs = {name: _one(folder, program.format(name)) for name in ("gcc", "g++", "cpp")}
-    places = {"sysroot": _one(folder, "*-linux-gnu/sysroot" if from_conda else "sysroot")}
-    places["runtime"] = _gather_links(folder, "runtime", _RUNTIME_LIBRARIES)
-    if linker := next(folder.glob("*-linux-gnu/bin/ld" if from_conda else "binutils/*-linux-gnu/bin/ld"), None):
+def relocate(context: Context, version: str, layout: GccLayout, folder: Path) -> GccFolders:
+    tools = ("gcc", "g++", "cpp")
+    programs = {tool: _one(folder, layout.program.format(tool=tool, major=major(version))) for tool in tools}
+    places = {"sysroot": _one(folder, layout.sysroot), "runtime": _gather_links(folder, "runtime", _RUNTIME_LIBRARIES)}
+    if linker := next(folder.glob(layout.linker), None):
         places["binutils"] = linker.parent
-    if not from_conda:
-        places["support"] = _gather_links(folder, "support", SUPPORT_LIBRARIES)
+    if layout.support:
+        places["support"] = _gather_links(folder, "support", layout.support)
     _link_into_search_path(folder)
     _drop_run_path(folder)
     _relocate_sysroot(places["sysroot"])
 
     libraries = [path for path in folder.rglob("libstdc++.so.6.0.*") if re.search(r"\.\d+$", path.name)]
     own = min(libraries, key=lambda path: int(path.suffix[1:]), default=None)
-    if own and numbers(part.version)[0] <= facts.load("packages")["portable_libstdcxx"]["gcc_max"]:
+    if own and numbers(version)[0] <= facts.load("packages")["portable_libstdcxx"]["gcc_max"]:
         places["portable"] = folder / "portable"
-        write_portable_libstdcxx(own, places["portable"], places.get("binutils"))
+        write_portable_libstdcxx(context, own, places["portable"], places.get("binutils"))
     relative = {name: str(path.relative_to(folder)) for name, path in places.items()}
-    return {
-        **relative,
-        "programs": {name: str(path.relative_to(folder)) for name, path in programs.items()},
-        "libstdcxx": own and own.suffix[1:],
-    }
+    named = {name: str(path.relative_to(folder)) for name, path in programs.items()}
+    return GccFolders(named, libstdcxx=own.suffix[1:] if own else None, **relative)
 
 
 def _one(folder: Path, pattern: str) -> Path:

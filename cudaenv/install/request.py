@@ -1,52 +1,91 @@
 """What an install is asked to bring about."""
 
+import enum
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.base import host, output
 from cudaenv.base.errors import CudaenvError
+from cudaenv.base.host import OS
+from cudaenv.base.reporter import Reporter
 from cudaenv.base.versions import is_number, minor
 from cudaenv.catalog import components, facts, gcc_rules
-from cudaenv.catalog.components import Extras
+from cudaenv.project import pin
 from cudaenv.project.pin import SYSTEM, Request
+from cudaenv.project.selection import COMMAND_LINE
 from cudaenv.store.entries import Entry, Store
 
 
-class Wish(NamedTuple):
-    request: Request  # its version is a number, a linked name, or empty for whatever a given file holds
-    where: str = "the command line"
-    minimal: bool = False
-    extras: Extras = Extras()
-    source: str | None = None
-    given: Path | None = None  # --from
-    lock: Path | None = None
-    force: bool = False
-    newest: bool = False  # look for a newer release even if one that matches is installed
-    pairs: bool = False  # the request's gcc becomes the toolkit's own
-    keeps_contents: bool = False  # an installed toolkit is enough, however little of it there is
+class Size(enum.Enum):
+    DEFAULT = enum.auto()
+    MINIMAL = enum.auto()
+    AS_INSTALLED = enum.auto()  # an installed toolkit is enough, however little of it there is
 
-    def components(self, installed: Entry | None = None) -> frozenset[str]:
-        have = installed_components(installed)
-        return components.wanted(self.minimal or (self.keeps_contents and bool(have)), self.extras.components | have)
+
+class Contents(NamedTuple):
+    size: Size = Size.DEFAULT
+    components: frozenset[str] = frozenset()
+    addons: tuple[tuple[str, str | None], ...] = ()  # name and version
+
+    @classmethod
+    def parse(cls, size: Size, words: Iterable[str]) -> "Contents":
+        """`words` are the values of --with."""
+        names, addons = set(), {}
+        for word in (part.strip().lower() for item in words for part in item.split(",")):
+            name, _, version = word.partition("=")
+            if name in components.addon_names():
+                addons[name] = pin.parse_option("cudnn", version, "--with") if version else None
+            elif name in components.component_names() and not version:
+                names.add(name)
+            else:
+                known = ", ".join(components.extra_names())
+                raise CudaenvError(f"--with {word}: there is no such component", f"choose from {known}")
+        return cls(size, frozenset(names), tuple(addons.items()))
+
+    def wanted(self, installed: Entry | None = None) -> frozenset[str]:
+        have = installed.manifest.components if installed else frozenset()
+        minimal = self.size is Size.MINIMAL or (self.size is Size.AS_INSTALLED and bool(have))
+        return components.wanted(minimal, self.components | have)
+
+
+class Origin(NamedTuple):
+    """Where the files may come from. With none of these, the sources in their order."""
+
+    source: str | None = None  # of the toolkit
+    given: Path | None = None  # a bundle or one file
+    lock: Path | None = None
+
+
+class Reuse(enum.Enum):
+    """Which installed toolkit will do."""
+
+    ANY_MATCH = enum.auto()
+    NEWEST_MATCH = enum.auto()
+    NONE = enum.auto()
+
+
+class InstallRequest(NamedTuple):
+    choice: Request  # its version is a number, a linked name, or empty for whatever a given file holds
+    where: str = COMMAND_LINE
+    contents: Contents = Contents()
+    origin: Origin = Origin()
+    reuse: Reuse = Reuse.ANY_MATCH
+    default_gcc: str | None = None  # becomes the toolkit's own, for every project that names none
 
     def gcc(self, store: Store, toolkit: str, cuda: str) -> str | None:
-        """None on Windows."""
-        return None if host.WINDOWS else self.request.gcc or store.pairing(toolkit).gcc or gcc_rules.choose(cuda)
+        """None where the host compiler is MSVC."""
+        return (self.choice.gcc or store.pairing(toolkit).gcc or gcc_rules.choose(cuda)) if OS.USES_GCC else None
 
     def addons(self, store: Store, toolkit: str) -> dict[str, str | None]:
         wanted: dict[str, str | None] = dict(store.pairing(toolkit).addons)
-        wanted |= {"cudnn": self.request.cudnn} if self.request.cudnn else {}
-        return wanted | {name: version or wanted.get(name) for name, version in self.extras.addons}
+        wanted |= {"cudnn": self.choice.cudnn} if self.choice.cudnn else {}
+        return wanted | {name: version or wanted.get(name) for name, version in self.contents.addons}
 
 
-def installed_components(entry: Entry | None) -> frozenset[str]:
-    return frozenset(entry.manifest.get("components", [])) if entry else frozenset()
-
-
-def check_version(wish: Wish) -> None:
-    version = wish.request.version
-    if is_number(version) and not facts.is_plausible(version) and not wish.given:
-        raise facts.unknown_version(version, wish.where)
+def check_version(request: InstallRequest) -> None:
+    version = request.choice.version
+    if is_number(version) and not facts.is_plausible(version) and not request.origin.given:
+        raise facts.unknown_version(version, request.where)
 
 
 def check_gcc(cuda: str, gcc: str | None, limit: int | None = None) -> None:
@@ -57,6 +96,6 @@ def check_gcc(cuda: str, gcc: str | None, limit: int | None = None) -> None:
         raise CudaenvError(objection, f"run `cudaenv install {minor(cuda)} --gcc {limit or gcc_rules.choose(cuda)}`")
 
 
-def warn_of_bad_pair(cuda: str, gcc: str | None) -> None:
+def warn_of_bad_pair(reporter: Reporter, cuda: str, gcc: str | None) -> None:
     if gcc and gcc != SYSTEM and (why := gcc_rules.known_bad(cuda, gcc)):
-        output.warn(f"{why}; gcc {gcc_rules.choose(cuda)} is the usual choice")
+        reporter.warn(f"{why}; gcc {gcc_rules.choose(cuda)} is the usual choice")

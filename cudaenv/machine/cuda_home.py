@@ -3,15 +3,15 @@
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
-from cudaenv.base import host
+from cudaenv.base.context import Context
 from cudaenv.base.files import children, read_text
+from cudaenv.base.host import OS
 
 
 def nvcc_of(home: Path) -> Path:
-    return home / "bin" / f"nvcc{host.EXE}"
+    return home / "bin" / f"nvcc{OS.EXE}"
 
 
 def include_folder(home: Path) -> Path:
@@ -25,23 +25,14 @@ def library_folder(home: Path) -> Path:
     return next(holds_runtime, home / "lib64")
 
 
-def output_of(*command: str | Path, timeout: int = 30) -> str:
-    """What a program prints; nothing if it cannot be run."""
-    try:
-        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout, check=False)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.decode("utf-8", "replace") if done.returncode == 0 else ""
-
-
-def nvcc_version(nvcc: Path | str) -> str | None:
-    found = re.search(r"release [0-9.]+, V([0-9]+\.[0-9]+\.[0-9]+)", output_of(nvcc, "--version"))
+def nvcc_version(context: Context, nvcc: Path | str) -> str | None:
+    found = re.search(r"release [0-9.]+, V([0-9]+\.[0-9]+\.[0-9]+)", context.output_of(nvcc, "--version"))
     return found.group(1) if found else None
 
 
-def gcc_version(gcc: Path | str) -> str | None:
+def gcc_version(context: Context, gcc: Path | str) -> str | None:
     """None if the program is not gcc."""
-    macros = dict(re.findall(r"#define (\w+) (\d+)", output_of(gcc, "-dM", "-E", "-x", "c", os.devnull)))
+    macros = dict(re.findall(r"#define (\w+) (\d+)", context.output_of(gcc, "-dM", "-E", "-x", "c", os.devnull)))
     if "__GNUC__" not in macros or "__clang__" in macros:
         return None
     return ".".join(macros[name] for name in ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"))

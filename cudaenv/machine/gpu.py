@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.machine.cuda_home import output_of
+from cudaenv.base.context import Context
 from cudaenv.machine.programs import on_path
 
 # WSL keeps the driver's files in a folder that is often not on PATH.
@@ -36,18 +36,20 @@ class Hardware(NamedTuple):
     gpus: list[Gpu]
 
 
-def read_hardware() -> Hardware:
-    smi = next(on_path("nvidia-smi"), _WSL_SMI if _WSL_SMI.exists() else None)
+def read_hardware(context: Context) -> Hardware:
+    smi = next(on_path(context, "nvidia-smi"), _WSL_SMI if _WSL_SMI.exists() else None)
     driver, listing = None, ""
     if smi:
-        driver = _first_version(output_of(smi, "--query-gpu=driver_version", "--format=csv,noheader", timeout=15))
-        listing = output_of(smi, "--query-gpu=name,compute_cap", "--format=csv,noheader", timeout=15)
+        driver = _first_version(
+            context.output_of(smi, "--query-gpu=driver_version", "--format=csv,noheader", timeout=15)
+        )
+        listing = context.output_of(smi, "--query-gpu=name,compute_cap", "--format=csv,noheader", timeout=15)
     if driver is None and os.path.exists("/proc/driver/nvidia/version"):
         driver = _first_version(Path("/proc/driver/nvidia/version").read_text(errors="replace"))
     if driver and not listing:
-        listing = output_of(sys.executable, "-I", "-S", "-c", _ASK_DRIVER, timeout=15)
+        listing = context.output_of(sys.executable, "-I", "-S", "-c", _ASK_DRIVER, timeout=15)
     found = re.findall(r"(?m)^(.+), (\d+)\.(\d)\s*$", listing)
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1", "NoDevFiles")
+    hidden = context.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1", "NoDevFiles")
     return Hardware(driver, [] if hidden else [Gpu(name, int(major + minor)) for name, major, minor in found])
 
 

@@ -1,20 +1,25 @@
 """Finding Visual Studio's toolsets, and choosing one that both nvcc and Microsoft's library accept."""
 
-import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children
 from cudaenv.base.versions import is_prefix, minor, numbers
 from cudaenv.catalog import facts
-from cudaenv.machine.cuda_home import msvc_limits, output_of
+from cudaenv.machine.cuda_home import msvc_limits
 from cudaenv.machine.windows_paths import system_shell
-from cudaenv.store.entries import Entry
 
 UNSUPPORTED = "+unsupported"
 _MARK = "--cudaenv-environment--"
+
+
+class Toolkit(NamedTuple):
+    version: str
+    home: Path | None  # None before it is installed
 
 
 class Toolset(NamedTuple):
@@ -28,12 +33,12 @@ class MsvcError(CudaenvError):
         self.cause = cause
 
 
-def toolsets() -> list[Toolset]:
+def toolsets(context: Context) -> list[Toolset]:
     """Oldest first."""
-    folders = [Path(os.environ[name]) for name in ("PROGRAMFILES(X86)", "PROGRAMW6432") if name in os.environ]
+    folders = [Path(context.environ[name]) for name in ("PROGRAMFILES(X86)", "PROGRAMW6432") if name in context.environ]
     studios = [path for folder in folders for path in folder.glob("Microsoft Visual Studio/*/*")]
     for vswhere in (folder / "Microsoft Visual Studio/Installer/vswhere.exe" for folder in folders[:1]):
-        listing = output_of(vswhere, "-products", "*", "-prerelease", "-property", "installationPath", "-utf8")
+        listing = context.output_of(vswhere, "-products", "*", "-prerelease", "-property", "installationPath", "-utf8")
         studios += map(Path, filter(None, listing.splitlines()))
     found = {
         Toolset(folder.name, studio)
@@ -44,9 +49,9 @@ def toolsets() -> list[Toolset]:
     return sorted(found, key=lambda toolset: (numbers(toolset.version), toolset.studio))
 
 
-def objection(toolkit: Entry, version: str) -> str | None:
+def objection(toolkit: Toolkit, version: str) -> str | None:
     cuda = minor(toolkit.version)
-    limits = msvc_limits(toolkit.home) or facts.cuda(cuda).msvc
+    limits = (toolkit.home and msvc_limits(toolkit.home)) or facts.cuda(cuda).msvc
     if limits and not limits[0] <= _msc_ver(version) <= limits[1]:
         return (
             f"CUDA {cuda} accepts MSVC up to 14.{limits[1] - 1900:02}"
@@ -59,7 +64,7 @@ def objection(toolkit: Entry, version: str) -> str | None:
     return None
 
 
-def choose(toolkit: Entry, asked: str | None, installed: list[Toolset]) -> Toolset:
+def choose(toolkit: Toolkit, asked: str | None, installed: list[Toolset]) -> Toolset:
     """`asked` is the pin's msvc=, which is taken at its word."""
     if asked:
         fitting = [toolset for toolset in installed if is_prefix(asked.removesuffix(UNSUPPORTED), toolset.version)]
@@ -82,13 +87,15 @@ def choose(toolkit: Entry, asked: str | None, installed: list[Toolset]) -> Tools
     )
 
 
-def environment_of(toolset: Toolset, inherited: dict[str, str]) -> dict[str, str]:
+def environment_of(toolset: Toolset, inherited: Mapping[str, str]) -> dict[str, str]:
     """The environment after vcvarsall.bat, with names in upper case."""
     script = toolset.studio / "VC/Auxiliary/Build/vcvarsall.bat"
     # A Developer Prompt's own settings would make the script keep its toolset.
     stale = ("VSCMD_", "VCTOOLS", "VCINSTALLDIR", "VSINSTALLDIR", "__VSCMD")
     start = {name: value for name, value in inherited.items() if not name.startswith(stale)}
-    line = f'"{system_shell()}" /d /u /s /c ""{script}" x64 -vcvars_ver={toolset.version} && echo {_MARK}&& set"'
+    line = (
+        f'"{system_shell(inherited)}" /d /u /s /c ""{script}" x64 -vcvars_ver={toolset.version} && echo {_MARK}&& set"'
+    )
     done = subprocess.run(line, env=start, capture_output=True, stdin=subprocess.DEVNULL, check=False)
     wide = done.stdout.partition(_MARK.encode("utf-16-le"))[2]
     if done.returncode or not wide:

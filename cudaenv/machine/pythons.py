@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.base import host
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, read_text
-from cudaenv.project.selection import is_planted
+from cudaenv.base.host import OS
+from cudaenv.machine.programs import on_path
 
 # Runs on Python 2.7 too, and imports nothing from the working directory.
 _PRINT_PATH = "import sys; sys.stdout.write('\\n'.join(sys.path[1:]))"
@@ -20,28 +21,24 @@ class Python(NamedTuple):
     root: Path | None  # of a venv or a conda environment
     program: Path | None = None  # of any other Python, which has to be asked
 
-    def import_folders(self) -> list[Path]:
+    def import_folders(self, context: Context) -> list[Path]:
         """In the order of sys.path."""
         if self.root is None:
-            from cudaenv.machine.cuda_home import output_of
-
-            return [Path(line) for line in output_of(str(self.program), "-c", _PRINT_PATH).splitlines() if line]
-        folders = [Path(item) for item in os.environ.get("PYTHONPATH", "").split(os.pathsep) if item]
+            return [Path(line) for line in context.output_of(str(self.program), "-c", _PRINT_PATH).splitlines() if line]
+        folders = list(map(Path, context.search_path("PYTHONPATH")))
         own, settings = site_folders(self.root), _venv_settings(self.root)
         sees_system = settings.get("include-system-site-packages", "").lower() == "true"
-        user = _user_site(own) if sees_system or not settings else []
+        user = _user_site(context, own) if sees_system or not settings else []
         base = site_folders(Path(settings.get("home", "/")).parent) if sees_system else []
         for site in [*own, *user, *base] if settings else [*user, *own]:
             folders += [site, *_added_by_pth_files(site)]
         return folders
 
 
-def named(path: Path) -> Python:
+def named(context: Context, path: Path) -> Python:
     """The value of --python: an interpreter, its name, or an environment's folder."""
-    from cudaenv.machine.programs import on_path
-
     if not path.exists():
-        found = next(on_path(path.name), None) if len(path.parts) == 1 else None
+        found = next(on_path(context, path.name), None) if len(path.parts) == 1 else None
         if found is None:
             raise CudaenvError(
                 f"there is no Python at {path}", "give --python an interpreter or an environment's folder"
@@ -50,27 +47,27 @@ def named(path: Path) -> Python:
     return Python(str(path), path.absolute()) if path.is_dir() else _of_program(path.absolute(), str(path))
 
 
-def own_environments(directory: Path | None) -> Iterator[Python]:
+def own_environments(context: Context, directory: Path | None) -> Iterator[Python]:
     """The active environments, the later activated first, and then the project's."""
-    active = [Path(value) for value in (os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX")) if value]
-    path = os.environ.get("PATH", "").split(os.pathsep)
+    active = [
+        Path(value) for value in (context.environ.get("VIRTUAL_ENV"), context.environ.get("CONDA_PREFIX")) if value
+    ]
+    path = context.search_path()
     if len(active) == 2 and all(str(root / "bin") in path for root in active):
         active.sort(key=lambda root: path.index(str(root / "bin")))
     yield from (Python(str(root), root) for root in active if not _is_conda_base(root))
     for folder in (directory, *directory.parents) if directory else ():
         for root in (folder / ".venv", folder / "venv"):
-            if os.path.isdir(root / ("Lib" if host.WINDOWS else "lib")) and not is_planted(root):
+            if os.path.isdir(root / OS.PYTHON_LIBRARY) and not OS.is_planted(root):
                 yield Python(root.name if folder == directory else str(root), root)
                 return
 
 
-def ambient_environments() -> Iterator[Python]:
+def ambient_environments(context: Context) -> Iterator[Python]:
     """Those that are there whatever the project: conda's base, and the python on PATH."""
-    from cudaenv.machine.programs import on_path
-
-    if (prefix := os.environ.get("CONDA_PREFIX")) and _is_conda_base(Path(prefix)):
+    if (prefix := context.environ.get("CONDA_PREFIX")) and _is_conda_base(Path(prefix)):
         yield Python("conda's base environment", Path(prefix))
-    if program := next((path for name in ("python", "python3") for path in on_path(name)), None):
+    if program := next((path for name in ("python", "python3") for path in on_path(context, name)), None):
         yield _of_program(program.absolute(), str(program))
 
 
@@ -97,9 +94,9 @@ def _venv_settings(root: Path) -> dict[str, str]:
     return {"venv": "", **dict(re.findall(r"(?m)^([\w-]+) *= *(.*?) *$", read_text(root / "pyvenv.cfg")))}
 
 
-def _user_site(own: list[Path]) -> list[Path]:
-    base = os.environ.get("PYTHONUSERBASE") or os.path.join(os.environ.get("HOME", "/"), ".local")
-    if os.environ.get("PYTHONNOUSERSITE") or not own:
+def _user_site(context: Context, own: list[Path]) -> list[Path]:
+    base = context.environ.get("PYTHONUSERBASE") or os.path.join(context.environ.get("HOME", "/"), ".local")
+    if context.environ.get("PYTHONNOUSERSITE") or not own:
         return []
     return [Path(base, "lib", own[0].parent.name, "site-packages")]
 

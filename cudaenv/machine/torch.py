@@ -1,14 +1,18 @@
 """An installed torch, read from its files."""
 
+import itertools
 import mmap
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from cudaenv.base.context import Context
+from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, read_text
 from cudaenv.catalog import facts
-from cudaenv.machine.pythons import Python
+from cudaenv.machine.pythons import Python, ambient_environments, own_environments
 
 _RUNTIME_NAME = r"libcu(?:dart|blas|rand|sparse)[\w-]*\.so\.(\d+\.\d+)"
 
@@ -33,9 +37,18 @@ class InstalledTorch(NamedTuple):
         return list(range(row.sm_max + 1)) if row else None
 
 
-def all_torches(python: Python) -> list[InstalledTorch]:
+def active_torch(context: Context, directory: Path | None) -> InstalledTorch | None:
+    """shims/torch.sh answers the ordinary case of the same rules."""
+    return first_torch(context, itertools.chain(own_environments(context, directory), ambient_environments(context)))
+
+
+def first_torch(context: Context, pythons: Iterable[Python]) -> InstalledTorch | None:
+    return next((torch for python in pythons for torch in all_torches(context, python)), None)
+
+
+def all_torches(context: Context, python: Python) -> list[InstalledTorch]:
     """The first is the one that `import torch` finds."""
-    paths = (folder / "torch" for folder in python.import_folders())
+    paths = (folder / "torch" for folder in python.import_folders(context))
     found = dict.fromkeys(path.resolve() for path in paths if os.path.isfile(path / "version.py"))
     return [_read(path, python) for path in found]
 
@@ -65,3 +78,12 @@ def _cuda_of_libraries(libraries: list[Path]) -> str | None:
                 if needed := re.search(_RUNTIME_NAME.encode(), data[: 4 * 2**20]):
                     return needed.group(1).decode()
     return None
+
+
+def no_cuda(what: str, build: str) -> CudaenvError:
+    if build == "cuda":
+        return CudaenvError(f"{what} does not say which CUDA it was built for", "pin one with `cudaenv local VERSION`")
+    kind = "a ROCm build, for AMD's GPUs" if build == "rocm" else "a CPU build"
+    return CudaenvError(
+        f"{what} is {kind}, so no CUDA toolkit matches it", "install a CUDA build of torch, then run `cudaenv sync`"
+    )

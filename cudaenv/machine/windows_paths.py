@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -19,9 +20,9 @@ def safe_path(path: Path, *, spaces: bool = True) -> Path:
     return Path(buffer.value) if ctypes.windll.kernel32.GetShortPathNameW(str(path), buffer, len(buffer)) else path
 
 
-def temp_fault() -> str | None:
+def temp_fault(environ: Mapping[str, str]) -> str | None:
     """What is wrong with TEMP, for nvcc."""
-    temp = os.environ.get("TEMP", "")
+    temp = environ.get("TEMP", "")
     if not os.path.isdir(temp):
         return "is not a folder"
     if not is_safe(temp, spaces=False):
@@ -29,14 +30,14 @@ def temp_fault() -> str | None:
     return None
 
 
-def usable_temp(root: Path) -> Path | None:
+def usable_temp(environ: Mapping[str, str], root: Path) -> Path | None:
     """The user's own folder by its short name, one in our root, or one that every user may write to."""
-    drive = os.environ.get("SYSTEMDRIVE", "C:")
-    public = Path(os.environ.get("PUBLIC") or f"{drive}/Users/Public")
-    own = f"cudaenv-{os.environ.get('USERNAME', '').encode().hex()[:16]}"
-    for folder in (Path(os.environ.get("TEMP") or root / "tmp"), root / "tmp", public / own):
+    drive = environ.get("SYSTEMDRIVE", "C:")
+    public = Path(environ.get("PUBLIC") or f"{drive}/Users/Public")
+    own = f"cudaenv-{environ.get('USERNAME', '').encode().hex()[:16]}"
+    for folder in (Path(environ.get("TEMP") or root / "tmp"), root / "tmp", public / own):
         try:
-            folder.mkdir(parents=folder != Path(os.environ.get("TEMP", "")), exist_ok=True)
+            folder.mkdir(parents=folder != Path(environ.get("TEMP", "")), exist_ok=True)
         except OSError:
             continue
         if is_safe(str(short := safe_path(folder, spaces=False)), spaces=False):
@@ -44,12 +45,12 @@ def usable_temp(root: Path) -> Path | None:
     return None
 
 
-def system_shell() -> str:
-    return os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "cmd.exe")
+def system_shell(environ: Mapping[str, str]) -> str:
+    return os.path.join(environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "cmd.exe")
 
 
-def comspec_fault() -> str | None:
-    value = os.environ.get("COMSPEC", "")
+def comspec_fault(environ: Mapping[str, str]) -> str | None:
+    value = environ.get("COMSPEC", "")
     if not os.path.isfile(value):
         return "names no program"
     return None if os.path.basename(value).lower() == "cmd.exe" else "is not cmd.exe"

@@ -6,14 +6,14 @@ from urllib.parse import unquote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from cudaenv.base import host
+from cudaenv.base.host import OS
 from cudaenv.base.versions import minor, numbers, parse_cuda
 from cudaenv.catalog import facts
 
 CPU, ROCM = "cpu", "rocm"
 
 
-class Claim(NamedTuple):
+class Constraint(NamedTuple):
     origin: str
     torch: str | None  # the version, if it is exact
     choices: tuple[str, ...]  # CUDA releases, `cpu` or `rocm`. More than one: the file leaves it open
@@ -54,33 +54,38 @@ class Notes:
         else:
             self.any_build |= "torch_stable" in url
 
-    def claims(self) -> list[Claim]:
+    def constraints(self) -> list[Constraint]:
         exact = [found.group(1) for text in self.specifiers if (found := re.fullmatch(r"===?(\d[\w.]*)", text))]
         torch = exact[0] if exact else None
         if self.tags:
-            return [Claim(self.origin, torch, (build,)) for build in dict.fromkeys(self.tags)]
-        hints = [Claim(self.origin, torch, (build,)) for build in dict.fromkeys(self.hints)]
+            return [Constraint(self.origin, torch, (build,)) for build in dict.fromkeys(self.tags)]
+        hints = [Constraint(self.origin, torch, (build,)) for build in dict.fromkeys(self.hints)]
         if not self.specifiers:
             return hints
         if len(set(exact)) > 1:
             return [
-                claim for version in dict.fromkeys(exact) for claim in self._untagged(version, [f"=={version}"], hints)
+                constraint
+                for version in dict.fromkeys(exact)
+                for constraint in self._untagged(version, [f"=={version}"], hints)
             ]
         return self._untagged(torch, self.specifiers, hints)
 
-    def _untagged(self, torch: str | None, specifiers: list[str], hints: list[Claim]) -> list[Claim]:
+    def _untagged(self, torch: str | None, specifiers: list[str], hints: list[Constraint]) -> list[Constraint]:
         rows = [row for row in facts.torch_minors() if all(_admits(text, row.version) for text in specifiers)]
         builds = {cuda for row in rows for cuda in row.cuda}
         # pip prefers a tagged wheel to PyPI's, if the index has one of this version.
         offered = [name for name in dict.fromkeys(self.indexes) if name in (CPU, ROCM, *builds) or not rows]
         if offered:
-            return [Claim(self.origin, torch, (build,)) for build in offered]
+            return [Constraint(self.origin, torch, (build,)) for build in offered]
         if hints and (self.by_conda or self.any_build or not torch):
             return hints
         defaults = {row.pypi for row in rows}
-        by_default = not (self.by_conda or self.any_build or host.WINDOWS) and None not in defaults
+        by_default = (
+            not (self.by_conda or self.any_build or OS.NAME not in facts.load("compatibility")["pypi_torch_has_cuda"])
+            and None not in defaults
+        )
         choices = {str(name) for name in defaults} if by_default else builds
-        return [Claim(self.origin, torch, tuple(sorted(choices, key=numbers))), *hints]
+        return [Constraint(self.origin, torch, tuple(sorted(choices, key=numbers))), *hints]
 
 
 def build_in(text: str) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import decode, write_atomically
+from cudaenv.base.files import write_atomically
 from cudaenv.base.versions import parse_cuda
 
 PIN_NAME = ".cuda-version"
@@ -37,6 +37,10 @@ class Request(NamedTuple):
     def lines(self) -> list[str]:
         options = zip(self._fields[1:], self[1:], strict=True)
         return [self.version, *(f"{key}={value}" for key, value in options if value)]
+
+    def with_gcc(self, gcc: str | None) -> "Request":
+        """`gcc` is the value of --gcc."""
+        return self._replace(gcc=parse_option("gcc", gcc, "--gcc")) if gcc else self
 
     def word(self) -> str:
         """The whole request as one value for CUDAENV_VERSION."""
@@ -85,7 +89,14 @@ def _read_lines(path: Path) -> list[str]:
         ) from None
     if len(data) > MAX_BYTES:
         raise CudaenvError(f"{path} is larger than 64 KiB", "replace it with `cudaenv local VERSION`")
-    return decode(data).split("\n")
+    return _as_a_shell_reads(data).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def _as_a_shell_reads(data: bytes) -> str:
+    """Without its NULs and its byte order mark, a pin in UTF-16 or UTF-32 is ASCII."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) and not data.startswith(b"\xff\xfe\0\0"):
+        return data.decode("utf-16", "replace").replace("\0", "")  # for the sake of its comments
+    return data.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("utf-8", "replace").replace("\ufeff", "")
 
 
 def _parse(lines: Iterable[tuple[str, str]]) -> tuple[Request, str]:

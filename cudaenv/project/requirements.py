@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from packaging.markers import InvalidMarker, Marker, UndefinedEnvironmentName
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import read_text
@@ -32,19 +34,27 @@ def read_requirement(line: str, folder: Path, notes: Notes, seen: set[Path]) -> 
         return
     for url in re.findall(r"(?:^|\s)(?:-i|-f|--index-url|--extra-index-url|--find-links)[\s=]*(\S+)", line):
         notes.add_index(url.strip("\"'"))
-    requirement, _, marker = re.split(r"(?:^|\s)--?[a-z]", line)[0].partition(";")
-    if not applies_here(marker):
+    text = re.split(r"(?:^|\s)--?[a-z]", line)[0].strip()
+    if re.fullmatch(r"[\w.-]+=[^=].*", text):  # what `conda list --export` writes
+        read_conda_spec(text, notes)
         return
-    if ".whl" in requirement:
-        notes.add_wheel(requirement.rpartition("@ ")[2].strip())
-    elif re.fullmatch(r"[\w.-]+=[^=].*", requirement):  # what `conda list --export` writes
-        read_conda_spec(requirement, notes)
-    elif found := re.match(r"([\w.-]+)\s*(?:\[[^]]*\])?\s*\(?([^@()]*)", requirement):
-        add_package(found.group(1), found.group(2).strip(), notes)
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:  # pip also takes a wheel's bare address
+        address, _, marker = text.partition(";")
+        if applies_here(marker):
+            notes.add_wheel(address.strip())
+        return
+    if not applies_here(str(requirement.marker or "")):
+        return
+    if requirement.url and ".whl" in requirement.url:
+        notes.add_wheel(requirement.url)
+    else:
+        add_package(requirement.name, str(requirement.specifier), notes)
 
 
 def add_package(name: str, specifier: str, notes: Notes) -> None:
-    name = name.lower().replace("_", "-")
+    name = canonicalize_name(name)
     if name == "torch":
         notes.add_torch(specifier)
     elif name in _SIBLINGS:

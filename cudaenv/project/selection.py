@@ -1,15 +1,14 @@
 """Which request governs a directory. shims/select.sh answers the ordinary cases of the same rules."""
 
 import os
-import stat
-import sys
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.settings import Settings
+from cudaenv.base.host import OS
 from cudaenv.project import pin
 from cudaenv.project.pin import PIN_NAME, SYSTEM, Request
 
@@ -29,6 +28,7 @@ BUILD_DIRECTORIES = (
     "*/torch_extensions/*",
 )
 MAX_ANCESTORS = 24
+COMMAND_LINE = "the command line"
 
 
 class Selection(NamedTuple):
@@ -44,13 +44,13 @@ class Selection(NamedTuple):
         return self.scope != "global" or self.request.gcc is not None
 
 
-def select(settings: Settings, word: str | None = None) -> Selection:
+def select(context: Context, word: str | None = None) -> Selection:
     """`word` is a version given on the command line, which comes before everything else."""
-    starts = starting_directories()
+    settings, starts = context.settings, starting_directories(context)
     start = starts[0] if starts else None
     if word is not None:
-        return Selection(pin.parse_word(word, "the command line"), "shell", None, "the command line", start)
-    if word := os.environ.get("CUDAENV_VERSION"):
+        return Selection(pin.parse_word(word, COMMAND_LINE), "shell", None, COMMAND_LINE, start)
+    if word := context.environ.get("CUDAENV_VERSION"):
         return Selection(pin.parse_word(word, "CUDAENV_VERSION"), "shell", "CUDAENV_VERSION", "CUDAENV_VERSION", start)
     if not starts:
         raise CudaenvError("the working directory no longer exists", "cd to one that does")
@@ -69,23 +69,15 @@ def find_pin(directory: Path) -> Path | None:
         path = folder / PIN_NAME
         if not os.path.isdir(folder):  # a parent is closed to us, but the way up from here may be open
             path = Path(*[".."] * height, PIN_NAME)
-        if os.path.isfile(path) and not is_planted(path):
+        if os.path.isfile(path) and not OS.is_planted(path):
             return path
     return None
 
 
-def is_planted(path: Path) -> bool:
-    """Whether another user left this in a directory that anyone can write to, such as /tmp."""
-    if sys.platform == "win32":
-        return False
-    return path.lstat().st_uid != os.geteuid() and bool(path.parent.stat().st_mode & stat.S_IWOTH)
-
-
-def starting_directories() -> list[Path]:
+def starting_directories(context: Context) -> list[Path]:
     """The working directory; ahead of it, if that is a build tool's, the one that the build was started from."""
-    try:
-        here = Path(os.getcwd())
-    except OSError:
+    here = context.start
+    if here is None:
         return []
     if not _is_build_directory(here):
         return [here]

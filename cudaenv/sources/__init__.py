@@ -1,1 +1,1 @@
-"""The sources. Each only plans files and says where their members go."""
+"""Where files come from: one module a source, behind the protocol in source.py."""

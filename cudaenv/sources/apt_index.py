@@ -3,18 +3,19 @@
 import gzip
 import lzma
 import re
-import shutil
 import subprocess
 import threading
 from pathlib import Path
 
 from cudaenv.base import host
+from cudaenv.base.context import Context
 from cudaenv.base.errors import NotFoundError, UnavailableError
 from cudaenv.base.files import children
 from cudaenv.catalog import facts
+from cudaenv.machine.programs import on_path
 from cudaenv.sources.net import mirrors
 from cudaenv.sources.net.downloads import Downloads, hash_file
-from cudaenv.store.parts import Artifact
+from cudaenv.store.manifest import Artifact
 
 KEYRINGS = Path("/usr/share/keyrings")
 Stanza = dict[str, str]
@@ -60,10 +61,12 @@ class AptIndex:
         try:
             return self._downloads.index(self._source, path)
         except UnavailableError as error:
-            url = mirrors.urls(self._downloads.settings, self._source, path)[0]
+            url = self._downloads.addresses(self._source, path)[0]
             if isinstance(error, NotFoundError) or mirrors.is_authentic(url):
                 raise
-        release = _signed_text(self._downloads.index(self._source, f"dists/{suite}/InRelease", vouched=True))
+        release = _signed_text(
+            self._downloads.store.context, self._downloads.index(self._source, f"dists/{suite}/InRelease", vouched=True)
+        )
         listing = self._downloads.index(self._source, path, vouched=True)
         if not re.search(rf"(?m)^ {hash_file(listing)} +\d+ {re.escape(name)}$", release):
             listing.unlink()
@@ -71,13 +74,13 @@ class AptIndex:
         return listing
 
 
-def _signed_text(path: Path) -> str:
-    gpgv = shutil.which("gpgv")
+def _signed_text(context: Context, path: Path) -> str:
+    gpgv = next(on_path(context, "gpgv"), None)
     keyrings = [str(file) for file in children(KEYRINGS) if re.fullmatch(r"\w+-archive-keyring\.(gpg|pgp)", file.name)]
     if gpgv and keyrings:
         options = [word for keyring in keyrings for word in ("--keyring", keyring)]
-        command = [gpgv, *options, "--status-fd", "2", "--output", "-", str(path)]
-        done = subprocess.run(command, capture_output=True, check=False)
+        command = [str(gpgv), *options, "--status-fd", "2", "--output", "-", str(path)]
+        done = subprocess.run(command, env=context.environ, capture_output=True, check=False)
         # An archive signs with several keys, and a machine seldom knows them all.
         if re.search(rb"(?m)^\[GNUPG:\] GOODSIG ", done.stderr) and b"[GNUPG:] BADSIG" not in done.stderr:
             return done.stdout.decode("utf-8", "replace")

@@ -1,17 +1,21 @@
 """conda-forge: CUDA from 12.0, gcc from 7, binutils, cuDNN and NCCL."""
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cudaenv.base import host
 from cudaenv.base.errors import UnavailableError
+from cudaenv.base.host import OS
 from cudaenv.base.versions import is_prefix, major, minor, numbers
 from cudaenv.catalog import components, facts
+from cudaenv.catalog.gcc_rules import OLDEST_PACKAGED
 from cudaenv.machine.programs import libstdcxx
 from cudaenv.sources import toolkit_tree
-from cudaenv.sources.conda_index import CondaIndex, artifact
-from cudaenv.sources.net.mirrors import CHANNEL
-from cudaenv.store.parts import Artifact, Part
+from cudaenv.sources.conda_index import CHANNEL, CondaIndex, artifact
+from cudaenv.sources.net.downloads import Downloads
+from cudaenv.sources.source import GccLayout, Source
+from cudaenv.store.manifest import Artifact
+from cudaenv.store.parts import Part
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -24,38 +28,118 @@ _UNUSED_BY_GCC = re.compile(
 )
 
 
-def releases(index: CondaIndex) -> list[str]:
-    """A mirror can have a release's nvcc and lack the rest."""
-    packages = components.packages(CHANNEL, components.wanted(minimal=True))
-    needed = [name.format(subdir=index.subdir) for name, optional in packages if not optional]
-    compilers = {str(record.version) for record in index.records(_NVCC)}
-    whole = [nvcc for nvcc in compilers if all(_exists_for(index, name, nvcc) for name in needed)]
-    return sorted(set(map(facts.release_of, whole)), key=numbers)
+class CondaForge(Source):
+    name = CHANNEL
+    gcc_layout = GccLayout("bin/*-linux-gnu-{tool}", "*-linux-gnu/sysroot", "*-linux-gnu/bin/ld")
 
+    def __init__(self, downloads: Downloads) -> None:
+        super().__init__(downloads)
+        self.index = CondaIndex(downloads)
 
-def plan_toolkit(index: CondaIndex, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
-    if numbers(version)[0] < FIRST_MAJOR:
-        raise UnavailableError(f"it has no nvcc before CUDA {FIRST_MAJOR}.0")
-    packages = [p._replace(name=p.name.format(subdir=index.subdir)) for p in components.packages(CHANNEL, wanted, have)]
-    failure = None
-    for release, nvcc, cudart in _candidates(index, version):
-        names = [name for name, optional in packages if not optional or _exists_for(index, name, nvcc)]
-        pins = [f"cuda-version {minor(nvcc)}.*", f"{_NVCC} =={nvcc}"]
-        pins += [f"cuda-cudart_{index.subdir} =={cudart}"] if cudart else []
-        # These carry the release's own number, and the solver would accept a later release's.
-        pins += [f"{name} {minor(nvcc)}.*" for name in names if name.startswith("libnvjitlink")]
-        try:
-            if lacking := [name for name in names if not _exists_for(index, name, nvcc)]:
-                raise UnavailableError(f"it has no {lacking[0]} for CUDA {minor(nvcc)}")
-            if "static" in wanted - have and not any(name.endswith("-static") for name in names):
-                raise UnavailableError(f"it has no static libraries for CUDA {minor(nvcc)}")
-            solved = index.solve([*pins, *names], host.glibc())
-        except UnavailableError as error:
-            failure = failure or error
-            continue
-        borrowed = [file for name, _ in packages if name not in names for file in _borrowed(index, name, nvcc)]
-        return Part("toolkits", release, CHANNEL, (*_files(solved, names), *borrowed), wanted)
-    raise failure or UnavailableError(f"it has no CUDA {version}")
+    def addresses(self, path: str) -> list[str]:
+        from rattler import Channel
+
+        if self.mirror and not self.mirror.endswith(f"/{CHANNEL}/"):
+            return [f"{self.mirror}{CHANNEL}/{path}", self.mirror + path]  # people give the server or the channel
+        return [(self.mirror or Channel(CHANNEL).base_url.rstrip("/") + "/") + path]
+
+    def has_compiler(self, gcc: str) -> bool:
+        return numbers(gcc)[0] >= int(OLDEST_PACKAGED)
+
+    def has_addons(self) -> bool:
+        return True
+
+    def releases(self) -> list[str]:
+        """A mirror can have a release's nvcc and lack the rest."""
+        packages = components.packages(CHANNEL, components.wanted(minimal=True))
+        needed = [name.format(subdir=self.index.subdir) for name, optional in packages if not optional]
+        compilers = {str(record.version) for record in self.index.records(_NVCC)}
+        whole = [nvcc for nvcc in compilers if all(_exists_for(self.index, name, nvcc) for name in needed)]
+        return sorted(set(map(facts.release_of, whole)), key=numbers)
+
+    def plan_toolkit(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
+        if numbers(version)[0] < FIRST_MAJOR:
+            raise UnavailableError(f"it has no nvcc before CUDA {FIRST_MAJOR}.0")
+        packages = [
+            p._replace(name=p.name.format(subdir=self.index.subdir)) for p in components.packages(CHANNEL, wanted, have)
+        ]
+        failure = None
+        for release, nvcc, cudart in _candidates(self.index, version):
+            names = [name for name, optional in packages if not optional or _exists_for(self.index, name, nvcc)]
+            pins = [f"cuda-version {minor(nvcc)}.*", f"{_NVCC} =={nvcc}"]
+            pins += [f"cuda-cudart_{self.index.subdir} =={cudart}"] if cudart else []
+            # These carry the release's own number, and the solver would accept a later release's.
+            pins += [f"{name} {minor(nvcc)}.*" for name in names if name.startswith("libnvjitlink")]
+            try:
+                if lacking := [name for name in names if not _exists_for(self.index, name, nvcc)]:
+                    raise UnavailableError(f"it has no {lacking[0]} for CUDA {minor(nvcc)}")
+                if "static" in wanted - have and not any(name.endswith("-static") for name in names):
+                    raise UnavailableError(f"it has no static libraries for CUDA {minor(nvcc)}")
+                solved = self.index.solve([*pins, *names], OS.glibc())
+            except UnavailableError as error:
+                failure = failure or error
+                continue
+            borrowed = [file for name, _ in packages if name not in names for file in _borrowed(self.index, name, nvcc)]
+            return Part("toolkits", release, CHANNEL, (*_files(solved, names), *borrowed), wanted)
+        raise failure or UnavailableError(f"it has no CUDA {version}")
+
+    def plan_compiler(self, gcc: str) -> Part:
+        name = f"gxx_impl_{self.index.subdir}"
+        if not any(is_prefix(gcc, str(record.version)) for record in self.index.records(name)):
+            raise UnavailableError(f"it has no gcc {gcc}")
+        # Solved for the oldest glibc, so that one copy serves every host that shares the store.
+        sysroot = facts.load("packages")["conda_sysroot"]
+        solved = self.index.solve([f"{name} {gcc}.*", f"sysroot_{self.index.subdir} {sysroot}.*"], sysroot)
+        version = next(str(record.version) for record in solved if record.name.normalized == name)
+        return Part("compilers", version, CHANNEL, _tool_files(solved))
+
+    def plan_binutils(self) -> tuple[Artifact, ...]:
+        solved = self.index.solve([f"binutils_impl_{self.index.subdir}"], facts.load("packages")["conda_sysroot"])
+        return tuple(file for file in _tool_files(solved) if not file.package.startswith(("sysroot", "kernel-headers")))
+
+    def plan_addon(self, name: str, version: str | None, cuda: str) -> Part:
+        """Header and library come in one package, or in packages that the first one pins exactly."""
+        from rattler import MatchSpec
+
+        family = facts.load("packages")["addons"][name]
+        records = [
+            record for record in self.index.records(name) if not version or is_prefix(version, str(record.version))
+        ]
+        # conda-forge compiles NCCL itself, and a recent build needs a libstdc++ that this machine may lack.
+        records.sort(key=lambda record: (record.version, record.build_number), reverse=True)
+        if name in facts.load("packages")["conda_compiled"]:
+            present = _gcc_of_system_libstdcxx()
+            records.sort(key=lambda record: max(present, _gcc_of_needed_libstdcxx(record)))
+        for record in records:
+            suits = _suited_cuda(record, cuda)
+            if not suits or not _depends_allow(record, "__glibc", OS.glibc() or "99"):
+                continue
+            chosen = [record]
+            for parent in chosen:
+                for spec in (MatchSpec(text) for text in parent.depends if text.split()[0] in family):
+                    chosen += [other for other in self.index.records(str(spec).split()[0]) if spec.matches(other)][-1:]
+            if len(chosen) == 1 + sum(text.split()[0] in family for parent in chosen for text in parent.depends):
+                return Part(
+                    "addons", str(record.version), CHANNEL, tuple(map(artifact, chosen)), addon=name, cuda=suits
+                )
+        raise UnavailableError(f"it has no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)}")
+
+    def place_in_toolkit(self, package: str, member: str) -> str | None:
+        is_licence = re.fullmatch(r"info/licenses/(.*/)?(NVIDIA_SLA\w*|LICENSE)(\.txt)?", member)
+        path = toolkit_tree.LICENCE if is_licence else toolkit_tree.place(member.removeprefix("Library/"))
+        return None if path == toolkit_tree.LICENCE and "cccl" in package else path  # CCCL's is not NVIDIA's own
+
+    def place_in_compiler(self, part: Part, package: str, member: str) -> str | None:
+        if _UNUSED_BY_GCC.match(member):
+            return None
+        path = re.sub(r"(/sysroot/(?:usr/)?lib)/", r"\g<1>64/", member)  # `lib` is a link there
+        return path if part.source == self.name else f"binutils/{path}"
+
+    def complete_toolkit(self, home: Path) -> None:
+        toolkit_tree.write_profile(home)
+
+    def growth(self, part: Part) -> float:
+        return 2  # its packages are kept whole
 
 
 def _candidates(index: CondaIndex, version: str) -> list[tuple[str, str, str | None]]:
@@ -78,46 +162,6 @@ def _borrowed(index: CondaIndex, name: str, cuda: str) -> list[Artifact]:
     same_major = [record for record in index.records(name) if major(str(record.version)) == major(cuda)]
     later = [record for record in same_major if numbers(str(record.version)) > numbers(cuda)]
     return [artifact(min(later, key=lambda record: record.version))] if later else []
-
-
-def plan_compiler(index: CondaIndex, gcc: str) -> Part:
-    name = f"gxx_impl_{index.subdir}"
-    if not any(is_prefix(gcc, str(record.version)) for record in index.records(name)):
-        raise UnavailableError(f"it has no gcc {gcc}")
-    # Solved for the oldest glibc, so that one copy serves every host that shares the store.
-    sysroot = facts.load("packages")["conda_sysroot"]
-    solved = index.solve([f"{name} {gcc}.*", f"sysroot_{index.subdir} {sysroot}.*"], sysroot)
-    version = next(str(record.version) for record in solved if record.name.normalized == name)
-    return Part("compilers", version, CHANNEL, _tool_files(solved))
-
-
-def plan_binutils(index: CondaIndex) -> tuple[Artifact, ...]:
-    solved = index.solve([f"binutils_impl_{index.subdir}"], facts.load("packages")["conda_sysroot"])
-    return tuple(file for file in _tool_files(solved) if not file.package.startswith(("sysroot", "kernel-headers")))
-
-
-def plan_addon(index: CondaIndex, name: str, version: str | None, cuda: str) -> Part:
-    """Header and library come in one package, or in packages that the first one pins exactly."""
-    from rattler import MatchSpec
-
-    family = facts.load("packages")["addons"][name]
-    records = [record for record in index.records(name) if not version or is_prefix(version, str(record.version))]
-    # conda-forge compiles NCCL itself, and a recent build needs a libstdc++ that this machine may lack.
-    records.sort(key=lambda record: (record.version, record.build_number), reverse=True)
-    if name in facts.load("packages")["conda_compiled"]:
-        present = _gcc_of_system_libstdcxx()
-        records.sort(key=lambda record: max(present, _gcc_of_needed_libstdcxx(record)))
-    for record in records:
-        suits = _suited_cuda(record, cuda)
-        if not suits or not _depends_allow(record, "__glibc", host.glibc() or "99"):
-            continue
-        chosen = [record]
-        for parent in chosen:
-            for spec in (MatchSpec(text) for text in parent.depends if text.split()[0] in family):
-                chosen += [other for other in index.records(str(spec).split()[0]) if spec.matches(other)][-1:]
-        if len(chosen) == 1 + sum(text.split()[0] in family for parent in chosen for text in parent.depends):
-            return Part("addons", str(record.version), CHANNEL, tuple(map(artifact, chosen)), addon=name, cuda=suits)
-    raise UnavailableError(f"it has no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)}")
 
 
 def _gcc_of_needed_libstdcxx(record: "RepoDataRecord") -> int:
@@ -154,17 +198,3 @@ def _files(solved: "list[RepoDataRecord]", names: list[str]) -> tuple[Artifact, 
 
 def _tool_files(solved: "list[RepoDataRecord]") -> tuple[Artifact, ...]:
     return tuple(sorted(artifact(record) for record in solved if record.name.normalized != "tzdata"))
-
-
-def place_in_toolkit(name: str) -> str | None:
-    if name.startswith("info/"):
-        return (
-            toolkit_tree.LICENCE if re.fullmatch(r"info/licenses/(.*/)?(NVIDIA_SLA\w*|LICENSE)(\.txt)?", name) else None
-        )
-    return toolkit_tree.place(name.removeprefix("Library/"))
-
-
-def place_in_compiler(name: str) -> str | None:
-    if _UNUSED_BY_GCC.match(name):
-        return None
-    return re.sub(r"(/sysroot/(?:usr/)?lib)/", r"\g<1>64/", name)  # `lib` is a link there

@@ -14,13 +14,15 @@ import zstandard
 from cudaenv.base import host, tasks
 from cudaenv.base.errors import NotFoundError, UnavailableError
 from cudaenv.base.files import scratch_name
+from cudaenv.base.host import OS
 from cudaenv.catalog import facts
 from cudaenv.sources.net.downloads import Downloads
-from cudaenv.sources.net.mirrors import CHANNEL
-from cudaenv.store.parts import Artifact
+from cudaenv.store.manifest import Artifact
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord, SparseRepoData
+
+CHANNEL = "conda-forge"
 
 
 class CondaIndex:
@@ -39,7 +41,7 @@ class CondaIndex:
         from rattler import BuildString, GenericVirtualPackage, PackageName, Version, solve_with_sparse_repodata
         from rattler.exceptions import SolverError
 
-        present = {"__win": "10"} if host.WINDOWS else {"__unix": "0", "__linux": "3.10", "__glibc": glibc or "2.17"}
+        present = facts.load("packages")["conda_virtual"][OS.NAME] | ({"__glibc": glibc} if glibc else {})
         virtual = [
             GenericVirtualPackage(PackageName(name), Version(value), BuildString("0"))
             for name, value in present.items()

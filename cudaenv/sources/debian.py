@@ -1,13 +1,15 @@
-"""Debian's non-free CUDA packages, and compilers from Debian's and Ubuntu's archives."""
+"""Debian's non-free CUDA packages, and its compilers."""
 
+import os
 import re
+from pathlib import Path
 
 from cudaenv.base.errors import UnavailableError
-from cudaenv.base.versions import numbers
+from cudaenv.base.files import children, read_text
 from cudaenv.catalog import components, facts
 from cudaenv.sources import toolkit_tree
-from cudaenv.sources.apt_index import AptIndex, Stanza
-from cudaenv.store.parts import Artifact, Part
+from cudaenv.sources.apt_archive import AptArchive
+from cudaenv.store.parts import Part
 
 _IN_MAIN = ("libthrust", "libcub-", "libcu\\+")
 _PRIVATE = "usr/lib/nvidia-cuda-toolkit"
@@ -22,54 +24,58 @@ _TOOLKIT_PLACES = (
     (r"usr/share/doc/nvidia-cuda-toolkit/copyright$", toolkit_tree.LICENCE),
     (r"usr/(?=bin/|include/)", ""),
 )
-SYSROOT_PACKAGES = ("libc6", "libc6-dev", "linux-libc-dev")
-SUPPORT_LIBRARIES = r"lib(isl|mpc|mpfr|gmp|zstd)"  # what the compiler itself runs on
+APT_FOLDER = Path("/etc/apt")
+_FALLBACK = "https://mirrors.kernel.org/debian/"
+_SUITES = {"bullseye", "bookworm", "trixie", "forky", "sid", "stable", "testing", "unstable"}
 
 
-def releases() -> list[str]:
-    return [row["version"] for row in facts.load("packages")["debian_toolkits"]]
+class Debian(AptArchive):
+    name = "debian"
 
+    def addresses(self, path: str) -> list[str]:
+        return [(self.mirror or apt_mirror() or _FALLBACK) + path]
 
-def plan_toolkit(index: AptIndex, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
-    matching = {release.version for release in facts.matching_releases(version)}
-    row = next((row for row in reversed(facts.load("packages")["debian_toolkits"]) if row["version"] in matching), None)
-    if row is None:
-        raise UnavailableError(f"it has only {', '.join(releases())}")
-    files = []
-    for pattern, optional in components.packages("debian", wanted, have):
-        found = index.find(row["suite"], "main" if pattern.startswith(_IN_MAIN) else "non-free", pattern)
-        if not found and not optional:
-            raise UnavailableError(f"{row['suite']} has no package {pattern}")
-        files += [index.artifact(stanza) for stanza in {stanza["Package"]: stanza for stanza in found}.values()]
-    return Part("toolkits", row["version"], "debian", tuple(files), wanted)
+    def releases(self) -> list[str]:
+        return [row["version"] for row in facts.load("packages")["debian_toolkits"]]
 
+    def plan_toolkit(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
+        matching = {release.version for release in facts.matching_releases(version)}
+        row = next(
+            (row for row in reversed(facts.load("packages")["debian_toolkits"]) if row["version"] in matching), None
+        )
+        if row is None:
+            raise UnavailableError(f"it has only {', '.join(self.releases())}")
+        files = []
+        for pattern, optional in components.packages(self.name, wanted, have):
+            found = self.index.find(row["suite"], "main" if pattern.startswith(_IN_MAIN) else "non-free", pattern)
+            if not found and not optional:
+                raise UnavailableError(f"{row['suite']} has no package {pattern}")
+            files += [
+                self.index.artifact(stanza) for stanza in {stanza["Package"]: stanza for stanza in found}.values()
+            ]
+        return Part("toolkits", row["version"], self.name, tuple(files), wanted)
 
-def plan_compiler(index: AptIndex, source: str, suites: list[str], gcc: str, binutils: tuple[Artifact, ...]) -> Part:
-    """Later suites hold the updates of earlier ones."""
-
-    def newest(pattern: str) -> Stanza:
-        found = [stanza for suite in suites for stanza in index.find(suite, "main", pattern)]
-        if not found:
-            raise UnavailableError(f"{suites[0]} has no package {pattern}")
-        return found[-1]
-
-    names = [f"gcc-{gcc}", f"g++-{gcc}", f"cpp-{gcc}", f"libgcc-{gcc}-dev", f"libstdc++-{gcc}-dev"]
-    stanzas = [newest(re.escape(name)) for name in (*names, "libstdc++6", "libgomp1", *SYSROOT_PACKAGES)]
-    stanzas.append(newest("libgcc-s1" if "libgcc-s1" in stanzas[3].get("Depends", "") else "libgcc1"))
-    needed = re.finditer(rf"\b{SUPPORT_LIBRARIES}\d+\b", stanzas[2].get("Depends", ""))
-    stanzas += [newest(name) for name in dict.fromkeys(found.group() for found in needed)]
-    version = ".".join(map(str, numbers(stanzas[0]["Version"])))
-    return Part("compilers", version, source, (*map(index.artifact, stanzas), *binutils))
-
-
-def place_in_toolkit(name: str) -> str | None:
-    for pattern, replacement in _TOOLKIT_PLACES:
-        if found := re.match(pattern, name):
-            return None if replacement is None else toolkit_tree.place(replacement + name[found.end() :])
-    return None
-
-
-def place_in_compiler(package: str, name: str) -> str | None:
-    if re.match(r"(usr/)?share/(?!doc/[^/]+/copyright)|etc/|.*/(gconv|audit)/", name):
+    def place_in_toolkit(self, package: str, member: str) -> str | None:
+        for pattern, replacement in _TOOLKIT_PLACES:
+            if found := re.match(pattern, member):
+                return None if replacement is None else toolkit_tree.place(replacement + member[found.end() :])
         return None
-    return f"sysroot/{name}" if package in SYSROOT_PACKAGES else name
+
+    def complete_toolkit(self, home: Path) -> None:
+        toolkit_tree.write_profile(home)
+
+
+def apt_mirror(folder: Path = APT_FOLDER) -> str | None:
+    """The Debian archive that this machine's apt uses, as opposed to its security archive or a vendor's."""
+    for path in [folder / "sources.list", *children(folder / "sources.list.d")]:
+        if path.suffix not in (".list", ".sources") or not (os.path.isfile(path) and os.access(path, os.R_OK)):
+            continue
+        text = re.sub(r"#.*", "", read_text(path))
+        for entry in text.split("\n\n" if path.suffix == ".sources" else "\n"):
+            words = entry.split()
+            url = next((word for word in words if word.startswith(("http://", "https://"))), None)
+            is_debian = "main" in words and _SUITES.intersection(words)
+            excluded = re.search(r"(?i)enabled:\s*no|signed-by[:=]\s*(?!\S*debian-archive)\S", entry)
+            if url and is_debian and not excluded:
+                return url.rstrip("/") + "/"
+    return None

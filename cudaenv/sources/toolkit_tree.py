@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from cudaenv.base import host
 from cudaenv.base.files import children, write_atomically
+from cudaenv.base.host import OS
 
 LICENCE = "LICENSE"
 _TOP_LEVEL = ("bin", "include", "lib64", "lib", "nvvm", "compute-sanitizer", "version.txt", "version.json", LICENCE)
@@ -26,7 +26,7 @@ _CCCL_PROFILE = 'SYSTEM_INCLUDES += "-isystem" "$(TOP)/include/cccl" $(_SPACE_)\
 def place(name: str) -> str | None:
     """Where a path of NVIDIA's own layout goes."""
     name = re.sub(r"^targets/[^/]+/", "", name)
-    if not host.WINDOWS:
+    if OS.LIBRARY_FOLDER == "lib64":
         name = re.sub(r"^lib(?=/|$)", "lib64", name)
     elif re.fullmatch(r"lib/[^/]+\.lib", name):
         name = name.replace("lib/", "lib/x64/", 1)
@@ -36,7 +36,7 @@ def place(name: str) -> str | None:
 
 
 def write_profile(home: Path) -> None:
-    if not host.WINDOWS:
+    if OS.USES_GCC:
         write_atomically(home / "bin/nvcc.profile", _PROFILE + _CCCL_PROFILE * (home / "include/cccl").is_dir())
 
 
@@ -50,7 +50,7 @@ def write_version_files(home: Path, release: str, nvcc: str) -> None:
 
 def link_libraries(home: Path) -> None:
     """`lib`, and libfoo.so for each libfoo.so.N, whose link may have come in a package that was unpacked earlier."""
-    if host.WINDOWS or not (home / "lib64").is_dir():
+    if not OS.HAS_LINKS or not (home / "lib64").is_dir():
         return
     links = {home / "lib": "lib64"}
     for path in children(home / "lib64"):

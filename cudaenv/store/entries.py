@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from cudaenv.base import host
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, write_atomically
-from cudaenv.base.settings import Settings
 from cudaenv.base.versions import is_number, is_prefix, numbers
+from cudaenv.store.manifest import Manifest
 
 FORMAT = 1
 MANIFEST = "cudaenv-manifest.json"
@@ -28,21 +29,28 @@ class Entry(NamedTuple):
     kind: Kind
     name: str
     path: Path
-    manifest: dict[str, Any]
+    manifest: Manifest
     shared: bool = False
 
     @property
     def version(self) -> str:
-        return str(self.manifest["version"])
+        return self.manifest.version
 
     @property
     def linked(self) -> bool:
-        return "linked" in self.manifest
+        return self.manifest.linked is not None
 
     @property
     def home(self) -> Path:
         """Where the files are: a linked toolkit's lie outside the store."""
-        return Path(self.manifest["linked"]) if self.linked else self.path
+        return Path(self.manifest.linked) if self.manifest.linked else self.path
+
+    def program(self, name: str) -> Path:
+        """A compiler's gcc, g++ or cpp."""
+        return self.path / self.manifest.gcc.programs[name]
+
+    def is_whole(self) -> bool:
+        return not self.missing_file() and all(self.program(name).exists() for name in self.manifest.gcc.programs)
 
     def missing_file(self) -> str | None:
         """A file that was installed and is gone, as after a cluster's purge of unused files."""
@@ -62,8 +70,9 @@ class Pairing(NamedTuple):
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, context: Context) -> None:
+        self.context, self.settings, self.reporter = context, context.settings, context.reporter
+        settings = context.settings
         # Hosts with different processors can share a home directory.
         self.path = settings.cache / host.platform()
         self.downloads = settings.cache / "downloads"
@@ -98,7 +107,7 @@ class Store:
         everything = self.entries("toolkits")
         if not is_number(version):
             return [entry for entry in everything if entry.name == version]
-        return [e for e in everything if is_prefix(version, e.version) or e.manifest.get("nvcc") == version]
+        return [e for e in everything if is_prefix(version, e.version) or e.manifest.nvcc == version]
 
     def toolkit(self, version: str) -> Entry | None:
         found = self.toolkits(version)
@@ -108,8 +117,8 @@ class Store:
         return next((entry for entry in reversed(self.entries("compilers")) if is_prefix(version, entry.version)), None)
 
     def addon(self, name: str, version: str | None, cuda: str) -> Entry | None:
-        named = [entry for entry in self.entries("addons") if entry.manifest.get("addon") == name]
-        suited = [entry for entry in named if is_prefix(entry.manifest.get("cuda", ""), cuda)]
+        named = [entry for entry in self.entries("addons") if entry.manifest.addon == name]
+        suited = [entry for entry in named if is_prefix(entry.manifest.cuda, cuda)]
         found = [entry for entry in suited if is_prefix(version or entry.version, entry.version)]
         return found[-1] if found else None
 
@@ -146,14 +155,12 @@ def _read_entry(kind: Kind, path: Path, shared: bool) -> Entry | None:
     # Where two folders cannot be exchanged in one step, a replaced one serves until its successor is in place.
     if name != path.name and os.path.exists(path.with_name(name)):
         return None
-    manifest = read_document(path / MANIFEST)
-    if manifest is None or not isinstance(manifest.get("version"), str) or not numbers(manifest["version"]):
-        return None
-    if kind == "compilers" and not isinstance(manifest.get("programs"), dict):
+    manifest = Manifest.from_json(read_document(path / MANIFEST) or {})
+    if manifest is None or (kind == "compilers" and not {"gcc", "g++", "cpp"} <= set(manifest.gcc.programs)):
         return None
     return Entry(kind, name, path, manifest, shared)
 
 
 def _age(entry: Entry) -> tuple[object, ...]:
-    own_number = numbers(entry.manifest.get("nvcc") or entry.version)
+    own_number = numbers(entry.manifest.nvcc or entry.version)
     return own_number, not entry.linked, numbers(entry.version)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 
-from cudaenv.base import output, tasks
+from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children
 from cudaenv.store.entries import Store
@@ -30,7 +30,7 @@ def locked(store: Store, name: str, purpose: str) -> Iterator[None]:
         except Timeout:
             tasks.check_cancelled()
             if not announced:
-                output.note(f"waiting for another cudaenv that is {purpose}")
+                store.reporter.note(f"waiting for another cudaenv that is {purpose}")
                 announced = True
         except (OSError, NotImplementedError) as error:
             if isinstance(error, OSError) and error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS):

@@ -3,26 +3,13 @@
 import re
 from typing import Any, NamedTuple
 
+from cudaenv.catalog import components, facts
 from cudaenv.project.pin import NAME
 from cudaenv.store.entries import KINDS, Kind
+from cudaenv.store.manifest import Artifact, Manifest
 
-_SOURCES = ("conda-forge", "nvidia", "debian", "ubuntu")
+GIVEN = "file"  # in place of a source, for a file that the user fetched
 _VERSION = r"[0-9]+(\.[0-9]+){0,4}"
-
-
-class Artifact(NamedTuple):
-    """One file. Its path is relative to its source's address, so a stored plan can name no host."""
-
-    source: str
-    path: str
-    package: str
-    sha256: str | None
-    size: int | None
-    md5: str | None = None
-
-    @property
-    def filename(self) -> str:
-        return self.path.rpartition("/")[2]
 
 
 class Part(NamedTuple):
@@ -46,6 +33,11 @@ class Part(NamedTuple):
     def title(self) -> str:
         return f"{self.addon or ('CUDA' if self.kind == 'toolkits' else 'gcc')} {self.version}"
 
+    def manifest(self) -> Manifest:
+        return Manifest(
+            self.version, self.source, self.files, components=self.components, addon=self.addon, cuda=self.cuda
+        )
+
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict() | {"files": [file._asdict() for file in self.files]}
         return {key: value for key, value in (fields | {"components": sorted(self.components)}).items() if value}
@@ -53,7 +45,7 @@ class Part(NamedTuple):
     @classmethod
     def from_json(cls, row: Any) -> "Part":
         """For text from a stranger. Raises ValueError, KeyError or TypeError."""
-        if row["kind"] not in KINDS or row["source"] not in _SOURCES or not row["files"]:
+        if row["kind"] not in KINDS or row["source"] not in facts.sources() or not row["files"]:
             raise ValueError("unknown kind or source")
         part = cls(
             row["kind"],
@@ -63,7 +55,9 @@ class Part(NamedTuple):
             frozenset(_checked(name, NAME) for name in row.get("components", [])),
         )
         if part.kind == "addons":
-            return part._replace(addon=_checked(row["addon"], "cudnn|nccl"), cuda=_checked(row["cuda"], _VERSION))
+            return part._replace(
+                addon=_checked(row["addon"], "|".join(components.addon_names())), cuda=_checked(row["cuda"], _VERSION)
+            )
         return part
 
 
@@ -74,7 +68,7 @@ def is_relative_path(path: str) -> bool:
 
 def _artifact_from_json(row: Any) -> Artifact:
     sha256, md5, size = row.get("sha256"), row.get("md5"), row.get("size")
-    if row["source"] not in _SOURCES or not (sha256 or md5) or not isinstance(size, int | None):
+    if row["source"] not in facts.sources() or not (sha256 or md5) or not isinstance(size, int | None):
         raise ValueError("a file needs a known source and a hash")
     if not is_relative_path(row["path"]):
         raise ValueError(f"{row['path']!r} is not a path within a source")

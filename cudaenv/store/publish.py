@@ -2,15 +2,14 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import remove
+from cudaenv.base.host import OS
 from cudaenv.store.entries import FILE_LIST, MANIFEST, SET_ASIDE, Entry, Kind, Store, write_document
+from cudaenv.store.manifest import Manifest
 
 
 @contextmanager
@@ -38,7 +37,7 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
         shutil.copymode(source, target)
 
 
-def publish(store: Store, kind: Kind, name: str, folder: Path, manifest: dict[str, Any]) -> Entry:
+def publish(store: Store, kind: Kind, name: str, folder: Path, manifest: Manifest) -> Entry:
     names, size = [], 0
     for top, _, files in os.walk(folder):
         relative = os.path.relpath(top, folder)
@@ -47,8 +46,8 @@ def publish(store: Store, kind: Kind, name: str, folder: Path, manifest: dict[st
             size += os.lstat(os.path.join(top, file)).st_size
     (folder / FILE_LIST).unlink(missing_ok=True)
     (folder / FILE_LIST).write_text("".join(f"{name}\n" for name in names), encoding="utf-8", errors="surrogateescape")
-    manifest = {**manifest, "size": size}
-    write_document(folder / MANIFEST, manifest)
+    manifest = manifest._replace(size=size)
+    write_document(folder / MANIFEST, {"kind": kind, **manifest.to_json()})
     target = store.path / kind / name
     put_in_place(folder, target)
     return Entry(kind, name, target, manifest)
@@ -60,9 +59,9 @@ def put_in_place(folder: Path, target: Path) -> None:
     aside = target.with_name(target.name + SET_ASIDE)
     if not target.exists():
         folder.rename(target)
-    elif not _exchange(folder, target):
+    elif not OS.exchange(folder, target):
         remove(aside)
-        _move_unless_in_use(target, aside)
+        OS.rename(target, aside)
         try:
             folder.rename(target)
         except OSError:
@@ -80,27 +79,5 @@ def discard(store: Store, path: Path) -> None:
     for folder in (path.with_name(path.name + SET_ASIDE), path):
         if folder.exists():
             trash = store.staging / f"removed-{os.urandom(4).hex()}"
-            _move_unless_in_use(folder, trash)
+            OS.rename(folder, trash)
             shutil.rmtree(trash, ignore_errors=True)
-
-
-def _move_unless_in_use(path: Path, target: Path) -> None:
-    try:
-        path.rename(target)
-    except PermissionError:
-        if sys.platform != "win32":
-            raise
-        raise CudaenvError(f"{path} is in use, and was left as it was", "close what uses it, and try again") from None
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, where the system and the file system can (NFS cannot)."""
-    if sys.platform != "linux":
-        return False
-    import ctypes
-
-    current_directory, rename_exchange = -100, 2
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    if rename is None:
-        return False
-    return bool(rename(current_directory, bytes(first), current_directory, bytes(second), rename_exchange) == 0)

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cudaenv
-from cudaenv.base import host
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, remove, write_atomically
+from cudaenv.base.host import OS
 from cudaenv.store.entries import KINDS, Store
 from cudaenv.toolchain import platform
-from cudaenv.toolchain.hooks import EXTENSIONS, hook_file, hook_text
+from cudaenv.toolchain.hooks import hook_file, hook_text
 from cudaenv.toolchain.launcher import launcher_path, launcher_text, python
 
 
@@ -44,15 +44,14 @@ def refresh_if_stale(store: Store) -> None:
         fresh = (store.index / ".stamp").read_text() == _stamp(store) and launcher_path(store.settings).exists()
     except (OSError, ValueError):
         fresh = False
-    if not (fresh and (store.settings.shims / f"nvcc{host.EXE}").exists()):
+    if not (fresh and (store.settings.shims / f"nvcc{OS.EXE}").exists()):
         rehash(store)
 
 
 def check_folders(store: Store) -> None:
     """nvcc hands its own paths to a shell inside double quotes, and PATH has no way to quote."""
-    unusable = "\n;" if host.WINDOWS else '\n:"$`\\,'
     for folder in (store.settings.data, store.settings.cache):
-        if found := next((character for character in str(folder) if character in unusable), None):
+        if found := next((character for character in str(folder) if character in OS.UNUSABLE_IN_ROOT), None):
             raise CudaenvError(
                 f"nvcc cannot work from a path that holds {found!r}: {folder}",
                 "set CUDAENV_ROOT to a folder without that character",
@@ -61,11 +60,11 @@ def check_folders(store: Store) -> None:
 
 def _write_everything(store: Store) -> None:
     write_atomically(launcher_path(store.settings), launcher_text(store.settings))
-    for shell in ["powershell"] if host.WINDOWS else EXTENSIONS:
+    for shell in platform.current().SHELLS:
         # Without the mark, PowerShell 5.1 reads a file in the local code page.
         mark = "\ufeff" if shell == "powershell" else ""
         write_atomically(hook_file(store, shell), mark + hook_text(store, shell))
-    platform.write_shims(store)
+    platform.current().write_shims(store)
     write_atomically(store.index / ".generation", os.urandom(8).hex() + "\n")
     write_atomically(store.index / ".stamp", _stamp(store))
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.base import host
 from cudaenv.base.errors import CudaenvError, NotInstalledError
+from cudaenv.base.host import OS
 from cudaenv.base.versions import is_number, is_prefix, major, minor
 from cudaenv.project.pin import SYSTEM, TORCH, Request
 from cudaenv.project.selection import Selection
@@ -31,15 +31,15 @@ class Toolchain(NamedTuple):
 
     @property
     def gcc(self) -> str | None:
-        return None if host.WINDOWS else major(self.compiler.version) if self.compiler else SYSTEM
+        return None if not OS.USES_GCC else major(self.compiler.version) if self.compiler else SYSTEM
 
     def home(self, store: Store) -> Path:
         """The directory that CUDA_HOME names."""
-        return self.toolkit.home if host.WINDOWS else store.toolchains / self.name
+        return store.toolchains / self.name if OS.HAS_LINKS else self.toolkit.home
 
     def request(self) -> Request:
         """A request that gives this same toolchain anywhere."""
-        cudnn = next((addon.version for addon in self.addons if addon.manifest["addon"] == "cudnn"), None)
+        cudnn = next((addon.version for addon in self.addons if addon.manifest.addon == "cudnn"), None)
         gcc = self.compiler.version if self.compiler else self.gcc
         return Request(self.toolkit.name, gcc, cudnn, self.arch, self.msvc)
 
@@ -68,13 +68,13 @@ def find(store: Store, request: Request, where: str) -> Toolchain:
     toolkit = store.toolkit(request.version)
     if toolkit is None:
         raise _no_toolkit(store, request, where)
-    if not os.path.isfile(toolkit.home / "bin" / f"nvcc{host.EXE}"):
+    if not os.path.isfile(toolkit.home / "bin" / f"nvcc{OS.EXE}"):
         repair = f"cudaenv uninstall {toolkit.name}" if toolkit.linked else install_command(request)
         raise NotInstalledError(f"CUDA {toolkit.name} has lost its nvcc in {toolkit.home}", f"run `{repair}`")
     pairing = store.pairing(toolkit.name)
-    gcc = SYSTEM if host.WINDOWS else request.gcc or pairing.gcc or _default_gcc(toolkit)
+    gcc = (request.gcc or pairing.gcc or _default_gcc(toolkit)) if OS.USES_GCC else SYSTEM
     compiler = None if gcc == SYSTEM else store.compiler(gcc)
-    if gcc != SYSTEM and not (compiler and os.path.isfile(compiler.path / compiler.manifest["programs"]["g++"])):
+    if gcc != SYSTEM and not (compiler and os.path.isfile(compiler.program("g++"))):
         raise _not_installed(f"gcc {gcc} for CUDA {minor(toolkit.version)}", request, where)
     addons = []
     for name, version in sorted({**pairing.addons, **({"cudnn": request.cudnn} if request.cudnn else {})}.items()):

@@ -9,7 +9,7 @@ import pytest
 from support.machine import HELLO, NETWORK, REPOSITORY, need, write
 from support.real import TORCH_2_3, UV, activated, cached, conda_environment, online_machine, python_environment
 
-from cudaenv.sources.net.mirrors import apt_mirror
+from cudaenv.sources.debian import apt_mirror
 
 RELEASES = ["11.2", "11.8", "12.1", "12.2", "12.4", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2"]
 PIP = "pip install --no-build-isolation --no-deps --no-cache-dir --no-binary :all: -t site"

@@ -9,7 +9,7 @@ import time
 import pytest
 from support import crashes
 
-from cudaenv.store import publish
+from cudaenv.base.host import OS
 
 # Nothing of py-rattler runs here: its threads do not survive a fork.
 INSTALL = ("install", "12.1", "--minimal", "--gcc", "system")
@@ -68,7 +68,7 @@ class Trial:
 @pytest.fixture(params=OPERATIONS)
 def trial(request, machine, server, monkeypatch):
     if "without an exchange" in request.param:  # as on NFS
-        monkeypatch.setattr(publish, "_exchange", lambda *_: False)
+        monkeypatch.setattr(OS, "exchange", lambda *_: False)
     return Trial(machine, server, request.param)
 
 

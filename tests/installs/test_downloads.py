@@ -2,26 +2,31 @@
 
 import base64
 import fcntl
+import io
 import os
 import pty
+import ssl
 import struct
 import subprocess
 import sys
 import termios
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import trustme
 from support import replicas
-from support.machine import write
+from support.machine import need, write
 from support.server import Server, answer, drop_after, hold_until
 
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError, UnavailableError
+from cudaenv.base.reporter import Reporter
 from cudaenv.base.settings import Settings
 from cudaenv.sources.net import downloads as downloads_module
 from cudaenv.sources.net import transfer
-from cudaenv.sources.net.downloads import Downloads
+from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 from cudaenv.store.parts import Artifact
 
@@ -40,10 +45,13 @@ def network(tmp_path, monkeypatch):
             "CUDAENV_NVIDIA_MIRROR": server.url,
             "CUDAENV_RETRIES": "3",
         }
-        monkeypatch.setattr("os.environ", environment)
-        yield SimpleNamespace(
-            server=server, pauses=pauses, fetch=lambda file=FILE: Downloads(Store(Settings.load())).fetch(file)
-        )
+
+        def fetch(file=FILE):
+            context = Context(environment, tmp_path, Settings.load(environment), Reporter(io.StringIO()))
+            return Sources(Store(context)).downloads.fetch(file)
+
+        monkeypatch.setattr("os.environ", environment)  # requests reads the proxies by itself
+        yield SimpleNamespace(server=server, pauses=pauses, fetch=fetch)
 
 
 def test_a_download_resumes_as_often_as_it_gets_further(network):
@@ -130,6 +138,17 @@ def test_a_private_certificate_authority(network, tmp_path, variable):
         assert network.fetch().read_bytes() == DATA
 
 
+def test_the_systems_certificates_are_trusted(machine, mirror_folder):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(machine.folder / "ca.pem")
+    folder = Path(ssl.get_default_verify_paths().openssl_cafile).parent
+    system = f"mount -t tmpfs none {folder} && cp ../ca.pem {ssl.get_default_verify_paths().openssl_cafile}"
+    with Server(mirror_folder, authority.issue_cert("127.0.0.1")) as secure:
+        machine.env["CUDAENV_NVIDIA_MIRROR"] = secure.url
+        assert "is not trusted" in machine.cudaenv("install", "11.8", code=1).stderr
+        machine.run(need("unshare"), "-Urm", "sh", "-c", f"{system} && cudaenv install 11.8")
+
+
 def test_free_space_is_checked_before_a_file_of_unknown_size(network, monkeypatch):
     monkeypatch.setattr(downloads_module.shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(CudaenvError, match="102 kB are needed"):
@@ -162,4 +181,6 @@ def test_progress_bars_on_a_terminal_only(machine, server):
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 100, 0, 0))
     subprocess.run([sys.executable, "-m", "cudaenv", "install", "12.1"], env=machine.env, stderr=theirs, check=True)
     assert b"%|" in os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
     assert "\r" not in machine.cudaenv("install", "11.8").stderr

@@ -16,9 +16,10 @@ from support.server import hold_until
 
 from cudaenv.base import host
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.settings import Settings
+from cudaenv.base.host import OS
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import locked
+from cudaenv.toolchain.rehash import rehash
 
 
 def test_eight_installs_at_once_while_builds_run(stocked, server):
@@ -203,31 +204,34 @@ def test_a_planted_pin_selects_nothing(stocked, server, mode):
     assert "CUDA 12.1.0 is not installed" in stocked.run("nvcc", cwd=planted, code=127).stderr
 
 
-@pytest.mark.filterwarnings("ignore:flock not supported")
-@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
-def test_a_file_system_without_flock(machine, monkeypatch, number):
+def refuse_flock(monkeypatch, number):
     def refuse(*_):
         raise OSError(number, os.strerror(number))
 
     monkeypatch.setattr("fcntl.flock", refuse)
-    store = Store(Settings(*[machine.root] * 3, machine.root / "config.toml"))
-    try:
-        with locked(store, "name", "testing"), pytest.raises(filelock.Timeout):
-            filelock.FileLock(store.locks / "name.lock").acquire(timeout=0)
-    except CudaenvError as error:
-        assert "set CUDAENV_ROOT to another disk" in error.hint
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+def test_a_file_system_without_flock_locks_by_a_file(machine, monkeypatch):
+    refuse_flock(monkeypatch, errno.ENOSYS)
+    store = Store(machine.context())
+    with locked(store, "name", "testing"), pytest.raises(filelock.Timeout):
+        filelock.FileLock(store.locks / "name.lock").acquire(timeout=0)
+
+
+def test_a_file_system_that_refuses_locks_is_named(machine, monkeypatch):
+    refuse_flock(monkeypatch, errno.ENOLCK)
+    with pytest.raises(CudaenvError, match="cannot lock files") as caught, locked(Store(machine.context()), "a", "b"):
+        pytest.fail("it went on without the lock")
+    assert "set CUDAENV_ROOT to another disk" in caught.value.hint
 
 
 def test_two_processors_share_a_home(stocked, monkeypatch):
-    from cudaenv.toolchain.posix.scripts import gcc_names
-    from cudaenv.toolchain.rehash import rehash
-
     with monkeypatch.context() as patch:
-        patch.setattr("os.environ", dict(stocked.env))
-        patch.setattr(host, "processor", lambda: "aarch64")
-        assert Store(Settings.load()).entries("toolkits") == []
-        rehash(Store(Settings.load()))
-        assert "aarch64-linux-gnu-gcc" in gcc_names()
+        patch.setattr(OS, "processor", lambda: "aarch64")
+        assert Store(stocked.context()).entries("toolkits") == []
+        rehash(Store(stocked.context()))
+        assert (stocked.shims / "aarch64-linux-gnu-gcc").exists()
     assert stocked.sh("nvcc | head -1; ptxas; x86_64-linux-gnu-gcc | head -1", cwd=stocked.pin("11.8")).lines == [
         "nvcc 11.8.89",
         "ptxas 11.8.89",
@@ -240,7 +244,7 @@ def test_two_processors_share_a_home(stocked, monkeypatch):
 )
 def test_platforms_without_cuda(monkeypatch, system, processor, message):
     monkeypatch.setattr(sys, "platform", system)
-    monkeypatch.setattr(host, "processor", lambda: processor)
+    monkeypatch.setattr(OS, "processor", lambda: processor)
     with pytest.raises(CudaenvError, match=message):
         host.platform()
 

@@ -12,6 +12,10 @@ from support.machine import Machine, write
 from support.server import Server
 
 from cudaenv.catalog import facts
+from cudaenv.install.preview import preview
+from cudaenv.install.request import InstallRequest
+from cudaenv.project.pin import Request
+from cudaenv.store.entries import Store
 
 
 def names(folder):
@@ -107,7 +111,7 @@ def test_a_release_newer_than_the_catalog(machine):
     assert done.stdout == "CUDA 14.1.2 is installed with gcc 10.4.0\n"
 
 
-def test_offline_plans_come_from_the_catalog(machine, monkeypatch):
+def test_offline_plans_come_from_the_catalog(machine):
     env = {"CUDAENV_OFFLINE": "1", "CUDAENV_SOURCES": None} | {name: None for name in machine.env if "MIRROR" in name}
     plan = machine.cudaenv("install", "9.0", "--dry-run", "--json", env=env).json
     assert (plan["cuda"], plan["gcc"], plan["source"], plan["download_bytes"]) == ("9.0.176", "5", "nvidia", None)
@@ -118,17 +122,10 @@ def test_offline_plans_come_from_the_catalog(machine, monkeypatch):
     assert plan["files"][0]["sha256"] == "96863423feaa50b5c1c5e1b9ec537ef7ba77576a3986652351ae43e66bcd080c"
     assert "cudaenv download" in machine.cudaenv("install", "9.0", env=env, code=1).stderr
 
-    from cudaenv.base.settings import Settings
-    from cudaenv.install.preview import preview
-    from cudaenv.install.request import Wish
-    from cudaenv.project.pin import Request
-    from cudaenv.store.entries import Store
-
-    monkeypatch.setattr("os.environ", {name: value for name, value in (machine.env | env).items() if value})
     for row in facts.cuda_minors():
-        plan = preview(Store(Settings.load()), Wish(Request(row.version)))
-        assert plan["cuda"].startswith(f"{row.version}.")
-        assert plan["files"][0]["sha256"] or plan["files"][0]["md5"]
+        plan = preview(Store(machine.context(**env)), InstallRequest(Request(row.version)))
+        assert plan.cuda.startswith(f"{row.version}.")
+        assert plan.files[0].sha256 or plan.files[0].md5
 
 
 def test_list(machine):

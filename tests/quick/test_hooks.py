@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from support import replicas
-from support.machine import Machine, need, write
+from support.machine import need, write
 
 SHELLS = ["bash", "zsh", "fish"]
 SHOW = "sh -c 'echo \"${CUDA_HOME-unset}|${CC-unset}|${CXX-unset}|${CUDACXX+set}\"'"
@@ -131,14 +131,11 @@ def test_init_install_adds_one_line_once(machine):
     assert machine.sh('eval "$(cudaenv init --path)"; command -v nvcc').lines == [str(machine.shims / "nvcc")]
 
 
-def test_default_folders_are_those_of_platformdirs(tmp_path):
-    machine = Machine(tmp_path)
-    env = {"CUDAENV_ROOT": None, "XDG_CONFIG_HOME": tmp_path / "config"}
-    script = (
-        "import platformdirs as p; from cudaenv.base.settings import Settings; s = Settings.load(); n = 'cudaenv'\n"
-    )
-    script += "print((s.data, s.config, s.cache) == (p.user_data_path(n), p.user_config_path(n), p.user_cache_path(n)))"
-    assert machine.run(sys.executable, "-c", script, env=env).lines == ["True"]
+def test_the_default_folders(machine):
+    machine.cudaenv("global", "torch", env={"CUDAENV_ROOT": None, "XDG_CONFIG_HOME": machine.folder / "config"})
+    assert (machine.folder / "config/cudaenv/version").exists()
+    assert (machine.home / ".local/share/cudaenv/shims/bin/nvcc").exists()
+    assert (machine.home / ".cache/cudaenv/linux-x86_64/index").exists()
 
 
 def test_completions(stocked):

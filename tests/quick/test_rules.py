@@ -1,16 +1,13 @@
 """The rules that follow from the facts. These run on every platform."""
 
-import json
-from pathlib import Path
-
 import pytest
+from support.machine import Machine
 
 from cudaenv.base import host
 from cudaenv.catalog import components, facts, gcc_rules, targets
-from cudaenv.sources import nvidia
-from cudaenv.sources.net import mirrors
-
-SHARED_MANIFESTS = Path(__file__).resolve().parents[3] / "shared/facts/redist"
+from cudaenv.sources import debian
+from cudaenv.sources.registry import Sources
+from cudaenv.store.entries import Store
 
 
 @pytest.mark.parametrize(
@@ -81,32 +78,12 @@ def test_which_files_a_toolkit_keeps():
     assert kept(False, ["static"]) == [1, 1, 1, 1, 0, 0, 1]
 
 
-@pytest.mark.parametrize("platform", ["linux-x86_64", "linux-sbsa", "windows-x86_64"])
-@pytest.mark.skipif(not SHARED_MANIFESTS.is_dir(), reason="NVIDIA's manifests are not part of the project")
-def test_every_real_manifest_plans_a_compiler(platform, monkeypatch):
-    monkeypatch.setattr(host, "platform", lambda: platform)
-    manifests = [path for path in SHARED_MANIFESTS.glob("cuda/*.json") if "11.0.3" not in path.name]
-    assert len(manifests) >= 37
-    for path in manifests:
-        label = path.stem.partition("_")[2]
-        part = nvidia.plan_components(json.loads(path.read_text()), label, components.wanted(False), frozenset())
-        needed = {"cuda_nvcc", "cuda_cudart", "cuda_cccl", "libcublas"} | (
-            {"cuda_crt", "libnvvm"} if label > "13" else set()
-        )
-        assert needed <= {file.package for file in part.files}
-        assert not any("nsight" in file.path or "driver" in file.path for file in part.files)
-    if platform == "linux-x86_64":
-        newest = json.loads((SHARED_MANIFESTS / "excerpt_cuda_13.5.0.json").read_text())
-        part = nvidia.plan_components(newest, "13.5.0", components.wanted(True), frozenset())
-        assert {"cuda_nvcc", "cccl", "libnvvm"} <= {file.package for file in part.files}
-
-
 @pytest.mark.parametrize(
     ("cuda", "asked", "version"), [("9.0", None, "7.6.5.32"), ("11.3", "8.2", "8.2.0.53"), ("12.1", "8", "8.9.7.29")]
 )
-def test_nvidias_cudnn_suits_the_toolkit(cuda, asked, version, monkeypatch):
+def test_nvidias_cudnn_suits_the_toolkit(cuda, asked, version, monkeypatch, tmp_path):
     monkeypatch.setattr(host, "platform", lambda: "linux-x86_64")
-    assert nvidia.plan_addon("cudnn", asked, cuda).version == version
+    assert Sources(Store(Machine(tmp_path).context()))["nvidia"].plan_addon("cudnn", asked, cuda).version == version
 
 
 @pytest.mark.parametrize(
@@ -137,4 +114,4 @@ def test_nvidias_cudnn_suits_the_toolkit(cuda, asked, version, monkeypatch):
 def test_the_mirror_in_apts_configuration(tmp_path, name, text, mirror):
     (tmp_path / "sources.list.d").mkdir()
     (tmp_path / name).write_text(text)
-    assert mirrors.apt_mirror(tmp_path) == mirror
+    assert debian.apt_mirror(tmp_path) == mirror

@@ -44,8 +44,8 @@ def locked(*packages):
 
 
 @pytest.fixture
-def project(machine, monkeypatch):
-    monkeypatch.setattr("os.environ", {"HOME": str(machine.home), "PATH": ""})
+def project(machine):
+    machine.env["PATH"] = ""
     return machine.project
 
 
@@ -96,10 +96,10 @@ def project(machine, monkeypatch):
         ({"poetry.lock": locked(("nvidia-cuda-runtime-cu12", "12.4.127"), ("torch", "2.5.1"))}, "12.4"),
     ],
 )
-def test_project_files(project, files, cuda):
+def test_project_files(machine, project, files, cuda):
     for name, content in files.items():
         write(project / name, content)
-    assert detect(project).cuda == cuda
+    assert detect(machine.context()).cuda == cuda
 
 
 @pytest.mark.parametrize(
@@ -126,11 +126,11 @@ def test_project_files(project, files, cuda):
         ),
     ],
 )
-def test_what_cannot_be_decided_is_said(project, files, message):
+def test_what_cannot_be_decided_is_said(machine, project, files, message):
     for name, content in files.items():
         write(project / name, content)
     with pytest.raises(CudaenvError, match=message):
-        detect(project)
+        detect(machine.context())
 
 
 @pytest.mark.parametrize(
@@ -148,32 +148,32 @@ def test_real_version_files(machine, fixture, cuda, gcc):
 
 
 @pytest.mark.parametrize("library", [("libcudart-5d6d23a3.so.8.0.61", ""), ("libTHC.so.1", "\0libcudart.so.8.0\0")])
-def test_a_torch_too_old_to_record_its_cuda(project, library):
+def test_a_torch_too_old_to_record_its_cuda(machine, project, library):
     root = torch_environment(project / "venv", "__version__ = '0.2.0_3'\n", python="2.7")
     with pytest.raises(CudaenvError, match="CPU build"):
-        detect(project)
+        detect(machine.context())
     write(root / "lib/python2.7/site-packages/torch/lib" / library[0], library[1])
-    assert detect(project).cuda == "8.0"
+    assert detect(machine.context()).cuda == "8.0"
 
 
-def test_the_order_of_places(project, monkeypatch):
+def test_the_order_of_places(machine, project):
     def environment(name, cuda, **options):
         return torch_environment(project / name, torch_version("2.0.0", cuda), **options)
 
     base = environment("base", "10.2", conda=True)
     (base / "condabin").mkdir()
-    monkeypatch.setattr("os.environ", {"PATH": str(environment("on-path", "10.1") / "bin")})
-    found = [detect(project).cuda]
+    machine.env["PATH"] = environment("on-path", "10.1") / "bin"
+    found = [detect(machine.context()).cuda]
     for step in (
-        lambda: monkeypatch.setenv("CONDA_PREFIX", str(base)),
+        lambda: machine.env.update(CONDA_PREFIX=base),
         lambda: write(project / "requirements.txt", "torch==2.0.0"),
         lambda: environment(".venv", "11.8"),
-        lambda: monkeypatch.setenv("VIRTUAL_ENV", str(environment("active", "12.1"))),
+        lambda: machine.env.update(VIRTUAL_ENV=environment("active", "12.1")),
     ):
         step()
-        found.append(detect(project).cuda)
+        found.append(detect(machine.context()).cuda)
     assert found == ["10.1", "10.2", "11.7", "11.8", "12.1"]
-    assert detect(project, environment("named", "12.4") / "bin/python").cuda == "12.4"
+    assert detect(machine.context(), environment("named", "12.4") / "bin/python").cuda == "12.4"
 
 
 def test_sync_installs_pins_and_advises(machine):

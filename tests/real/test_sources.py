@@ -11,10 +11,9 @@ from support.machine import HELLO, REPOSITORY, Machine, need, write
 from support.real import PEAK_MEMORY, online_machine
 from support.server import Server
 
-from cudaenv.base.settings import Settings
 from cudaenv.sources import apt_index
-from cudaenv.sources.net import mirrors
-from cudaenv.sources.net.downloads import Downloads
+from cudaenv.sources.debian import apt_mirror
+from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
 
@@ -52,7 +51,7 @@ def test_a_runfile_of_real_nvcc_with_a_compiler_from_debs(empty, real_root):
         "packages",
         lambda data: data["deb_compilers"].append({"gcc": "9", "source": "ubuntu", "suites": ["bullseye"]}),
     )
-    debian = os.environ.get("CUDAENV_DEBIAN_MIRROR") or mirrors.apt_mirror()
+    debian = os.environ.get("CUDAENV_DEBIAN_MIRROR") or apt_mirror()
     with Server(empty.folder / "mirror") as server:
         env = {
             "CUDAENV_SOURCES": "nvidia,conda-forge",
@@ -166,11 +165,10 @@ def test_a_linked_toolkit_gets_a_gcc(empty, real_root):
     assert hello(empty, "site") == "nvcc 12.1, runtime 12.1, gcc 11"
 
 
-def test_an_index_over_plain_http_needs_the_archives_signature(empty, monkeypatch):
+def test_an_index_over_plain_http_needs_the_archives_signature(empty):
     need("gpgv")
-    monkeypatch.setattr("os.environ", dict(empty.env))
-    release = Downloads(Store(Settings.load())).index("debian", "dists/bookworm/InRelease")
-    assert "non-free/binary-amd64/Packages.xz" in apt_index._signed_text(release)
+    release = Sources(Store(empty.context())).downloads.index("debian", "dists/bookworm/InRelease")
+    assert "non-free/binary-amd64/Packages.xz" in apt_index._signed_text(empty.context(), release)
     forged = write(empty.folder / "InRelease", release.read_bytes().replace(b"Origin: Debian", b"Origin: Debiam"))
     with pytest.raises(apt_index.UnavailableError, match="signature cannot be verified"):
-        apt_index._signed_text(forged)
+        apt_index._signed_text(empty.context(), forged)

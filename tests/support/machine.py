@@ -1,5 +1,6 @@
 """A user's machine with a home, a PATH and a cudaenv root of its own."""
 
+import io
 import json
 import os
 import shlex
@@ -9,6 +10,10 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from cudaenv.base.context import Context
+from cudaenv.base.reporter import Reporter
+from cudaenv.base.settings import Settings
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 HELLO = REPOSITORY / "examples/hello/hello.cu"
@@ -71,6 +76,11 @@ class Machine:
     @property
     def store(self):
         return self.root / "linux-x86_64"
+
+    def context(self, **variables):
+        """For tests that call the library."""
+        environ = {name: str(value) for name, value in (self.env | variables).items() if value is not None}
+        return Context(environ, self.project, Settings.load(environ), Reporter(io.StringIO()))
 
     def go_online(self):
         """conda-forge and Debian only."""

@@ -1,12 +1,11 @@
 """nvcc against torch; gcc, glibc and libstdc++ against both; and a real compile."""
 
 import io
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from cudaenv.base import host
+from cudaenv.base.host import OS
 from cudaenv.base.versions import major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
 from cudaenv.diagnose.doctor.finding import Finding, Situation
@@ -30,7 +29,7 @@ def check(situation: Situation) -> Iterator[Finding]:
             yield Finding("torch-cuda-major-mismatch", "error", message, _SYNC)
         else:
             yield Finding("torch-cuda-minor-mismatch", "warning", f"{message}, which apex and others refuse", _SYNC)
-    if not host.WINDOWS:
+    if OS.USES_GCC:
         yield from _gcc(situation, cuda)
 
 
@@ -40,7 +39,9 @@ def _gcc(situation: Situation, cuda: str) -> Iterator[Finding]:
     fix = f"run `cudaenv install {minor(cuda)} --gcc {usual}` and `cudaenv local {minor(cuda)} --gcc {usual}`"
     compiler = situation.toolchain.compiler if situation.toolchain and situation.own_nvcc else None
     if gcc is None:
-        yield Finding("gcc-missing", "warning" if os.environ.get("CC") else "error", "nvcc has no gcc to run", fix)
+        yield Finding(
+            "gcc-missing", "warning" if situation.context.environ.get("CC") else "error", "nvcc has no gcc to run", fix
+        )
         return
     if compiler and gcc_rules.may_relax(cuda, gcc):
         yield Finding("gcc-too-new", "warning", f"gcc {gcc} stands in for gcc {usual}, with nvcc's check relaxed", fix)
@@ -53,13 +54,13 @@ def _gcc(situation: Situation, cuda: str) -> Iterator[Finding]:
             yield Finding("gcc-too-new" if numbers(gcc)[0] > int(usual) else "gcc-too-old", "error", objection, fix)
     if why := gcc_rules.known_bad(cuda, gcc):
         yield Finding("gcc-known-bad", "warning", why, fix)
-    limit, glibc = facts.unreadable_glibc(cuda), host.glibc()
-    if limit and glibc and numbers(glibc) >= numbers(limit) and not (compiler and compiler.manifest.get("sysroot")):
+    limit, glibc = facts.unreadable_glibc(cuda), OS.glibc()
+    if limit and glibc and numbers(glibc) >= numbers(limit) and not (compiler and compiler.manifest.gcc.sysroot):
         yield Finding(
             "glibc-headers-too-new", "error", f"nvcc {minor(cuda)} cannot read the headers of glibc {glibc}", fix
         )
     rules = facts.load("packages")["portable_libstdcxx"]
-    needed = rules["GLIBCXX"] if compiler and compiler.manifest.get("portable") else gcc_rules.glibcxx(gcc)
+    needed = rules["GLIBCXX"] if compiler and compiler.manifest.gcc.portable else gcc_rules.glibcxx(gcc)
     if needed and (loaded := _loaded_libstdcxx(situation)) and numbers(loaded[1]) < numbers(needed):
         message = f"Python loads {loaded[0]}, which ends at GLIBCXX_{loaded[1]}; code from gcc {gcc} can need {needed}"
         advice = "install a newer libstdcxx-ng in a conda environment" if needed == rules["GLIBCXX"] else fix
@@ -70,7 +71,7 @@ def _loaded_libstdcxx(situation: Situation) -> tuple[Path, str] | None:
     """conda's Python loads its environment's copy, and any other the system's."""
     root = situation.torch and situation.torch.python.root
     folders = [root / "lib"] if root else []
-    folders += map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
+    folders += map(Path, situation.context.search_path("LD_LIBRARY_PATH"))
     return libstdcxx(folders)
 
 
@@ -78,12 +79,12 @@ def test_compile(situation: Situation) -> Iterator[Finding]:
     if not (situation.nvcc and situation.cuda):
         return
     with tempfile.TemporaryDirectory(prefix="cudaenv-") as scratch:
-        if host.WINDOWS and situation.toolchain:
-            failure = platform.check_toolchain(situation.store, situation.toolchain, Path(scratch))
+        if not OS.USES_GCC and situation.toolchain:
+            failure = platform.current().smoke_test(situation.store, situation.toolchain, Path(scratch))
         else:
             # The compile runs elsewhere, where a shim would not see this directory's pin.
             word = situation.toolchain.request().word() if situation.toolchain else "system"
-            environment = {**os.environ, "CUDAENV_VERSION": word}
+            environment = {**situation.context.environ, "CUDAENV_VERSION": word}
             failure = compile_failure(situation.nvcc, situation.cuda, Path(scratch), environment, installing=False)
     if failure is None:
         yield Finding("test-compile", "info", f"{situation.nvcc} compiles a kernel")

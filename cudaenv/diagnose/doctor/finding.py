@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from cudaenv.base.context import Context
 from cudaenv.machine.gpu import Hardware
+from cudaenv.machine.programs import is_ours
 from cudaenv.machine.torch import InstalledTorch
 from cudaenv.project.selection import Selection
 from cudaenv.store.entries import Store
@@ -29,8 +31,10 @@ class Situation(NamedTuple):
     gcc: str | None  # the version of the gcc that it would run
 
     @property
+    def context(self) -> Context:
+        return self.store.context
+
+    @property
     def own_nvcc(self) -> bool:
         """Whether that nvcc is a shim or a toolchain's."""
-        from cudaenv.machine.programs import is_ours
-
         return self.nvcc is not None and is_ours(self.store.settings, self.nvcc.parent)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cudaenv.base import host
+from cudaenv.base.host import OS
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import facts, targets
 from cudaenv.diagnose.doctor.finding import Finding, Situation
@@ -49,7 +49,7 @@ def _covers(torch: facts.Torch, cuda: str, gpu: int) -> bool:
 
 
 def _driver(driver: str, cuda: str) -> Iterator[Finding]:
-    system = "windows" if host.WINDOWS else "linux"
+    system = OS.NAME
     row = facts.cuda(cuda)
     floor, full = row.driver_floor[system], row.driver[system]
     if floor and numbers(driver) < numbers(floor):

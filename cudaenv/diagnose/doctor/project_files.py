@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from cudaenv.base import output
 from cudaenv.base.files import read_text
+from cudaenv.base.reporter import Reporter
 from cudaenv.base.versions import major, minor
 from cudaenv.catalog import facts, targets
 from cudaenv.diagnose.doctor.finding import Finding, Situation
@@ -46,13 +46,13 @@ def check(situation: Situation) -> Iterator[Finding]:
         yield Finding("stale-cuda-build", "warning" if mild else "error", message, "delete these and build again")
 
 
-def warn_of_old_builds(root: Path) -> None:
+def warn_of_old_builds(reporter: Reporter, root: Path) -> None:
     """make, ninja and setuptools judge by dates, and CMake keeps the compiler that it first found."""
     found = next(
         (path for path in walk(root, 0.2) if path.suffix in (".o", ".obj") or path.name == "CMakeCache.txt"), None
     )
     if found:
-        output.warn(
+        reporter.warn(
             f"{found.relative_to(root)} is from an earlier build, which will not notice that the version has changed; "
             "delete the build's output before you build again"
         )

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cudaenv.base import host
 from cudaenv.base.files import children, same_file
+from cudaenv.base.host import OS
 from cudaenv.base.versions import minor
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.machine.cuda_home import nvcc_of, nvcc_version
-from cudaenv.machine.programs import is_ours, is_shim_name, on_path
+from cudaenv.machine.programs import compiler_in, is_ours, on_path, reaches_a_shim
 from cudaenv.store.entries import Store
 
 # cmd.exe has no hook, so on Windows the line to use is spelled out.
@@ -29,7 +29,7 @@ def check(situation: Situation) -> Iterator[Finding]:
 
 
 def shims_on_path(store: Store) -> bool:
-    return any(is_ours(store.settings, path.parent) for path in on_path("nvcc"))
+    return any(is_ours(store.settings, path.parent) for path in on_path(store.context, "nvcc"))
 
 
 def _path(situation: Situation) -> Iterator[Finding]:
@@ -39,7 +39,7 @@ def _path(situation: Situation) -> Iterator[Finding]:
         return
     wants_gcc = toolchain and toolchain.compiler and situation.selection and situation.selection.sets_plain_gcc
     for name in ("nvcc", "gcc", "c++") if wants_gcc else ("nvcc",):
-        first = next(on_path(name), None)
+        first = next(on_path(situation.context, name), None)
         is_ccache = first and first.resolve().name == "ccache"
         is_selected = first and toolchain and same_file(first, nvcc_of(toolchain.toolkit.home))
         if first and not (is_ours(settings, first.parent) or is_ccache or is_selected):
@@ -48,12 +48,12 @@ def _path(situation: Situation) -> Iterator[Finding]:
 
 
 def _home(situation: Situation, name: str) -> Iterator[Finding]:
-    value = os.environ.get(name)
+    value = situation.context.environ.get(name)
     if not value:
         return
     home, toolchain = Path(value), situation.toolchain
     # torch reads CUDA_PATH only if CUDA_HOME is unset.
-    outranked = name == "CUDA_PATH" and bool(os.environ.get("CUDA_HOME"))
+    outranked = name == "CUDA_PATH" and bool(situation.context.environ.get("CUDA_HOME"))
     fix = f"unset {name}; {_USE_HOOK}"
     if os.pathsep in value or nvcc_of(home.parent).is_file() or not home.is_dir():
         reason = "a list" if os.pathsep in value else "a folder inside a toolkit" if home.exists() else "missing"
@@ -64,9 +64,8 @@ def _home(situation: Situation, name: str) -> Iterator[Finding]:
         message = f"{name}={value} names {kind} that has no {nvcc_of(Path())}"
         yield Finding("nvcc-missing", "warning" if outranked else "error", message, fix)
     elif toolchain and not any(same_file(home, ours) for ours in _homes_of_selection(situation)):
-        message = (
-            f"{name}={value} (nvcc {nvcc_version(nvcc_of(home))}) overrides the selected CUDA {toolchain.toolkit.name}"
-        )
+        version = nvcc_version(situation.context, nvcc_of(home))
+        message = f"{name}={value} (nvcc {version}) overrides the selected CUDA {toolchain.toolkit.name}"
         yield Finding("cuda-home-stale", "warning" if outranked else "error", message, fix)
 
 
@@ -76,12 +75,12 @@ def _homes_of_selection(situation: Situation) -> list[Path]:
 
 
 def _compiler(situation: Situation, name: str) -> Iterator[Finding]:
-    value, toolchain = os.environ.get(name, "").strip(), situation.toolchain
-    if not value or host.WINDOWS or is_shim_name(situation.store.settings, value):
+    value, toolchain = situation.context.environ.get(name, "").strip(), situation.toolchain
+    if not value or not OS.USES_GCC or reaches_a_shim(situation.store.settings, value):
         return
-    program = value.partition(" -")[0].rpartition("ccache ")[2]
+    program = compiler_in(value)
     fix = f"unset {name}; {_USE_HOOK}"
-    if not (os.path.isfile(program) or next(on_path(program), None)):
+    if not (os.path.isfile(program) or next(on_path(situation.context, program), None)):
         yield Finding("gcc-missing", "error", f"{name}={value} names no program", fix)
     elif (
         toolchain and toolchain.compiler and not any(map(Path(program).is_relative_to, _homes_of_selection(situation)))
@@ -91,13 +90,13 @@ def _compiler(situation: Situation, name: str) -> Iterator[Finding]:
 
 
 def _conda(situation: Situation) -> Iterator[Finding]:
-    if not (prefix := os.environ.get("CONDA_PREFIX")):
+    if not (prefix := situation.context.environ.get("CONDA_PREFIX")):
         return
     names = [path.name for path in children(Path(prefix, "conda-meta"))]
     runtime = next(
         filter(None, (re.match(r"(cudatoolkit|cuda-cudart|pytorch-cuda)-(\d+\.\d+)", n) for n in names)), None
     )
-    nvcc = nvcc_of(Path(prefix, "Library") if host.WINDOWS else Path(prefix))
+    nvcc = nvcc_of(Path(prefix, OS.CONDA_TOOLKIT))
     expected = situation.torch.cuda if situation.torch else situation.cuda
     if runtime and not nvcc.is_file():
         message = f"the conda environment's {runtime.group(1)} {runtime.group(2)} is only a runtime, with no nvcc"
@@ -105,7 +104,9 @@ def _conda(situation: Situation) -> Iterator[Finding]:
             yield Finding("conda-runtime-only", "info", f"{message}; the selected toolkit supplies it")
         else:
             yield Finding("nvcc-missing", "warning" if situation.cuda else "error", message, "run `cudaenv sync`")
-    elif nvcc.is_file() and expected and (own := nvcc_version(nvcc)) and minor(own) != minor(expected):
+    elif (
+        nvcc.is_file() and expected and (own := nvcc_version(situation.context, nvcc)) and minor(own) != minor(expected)
+    ):
         message = f"the conda environment has its own nvcc {own}, which is not CUDA {minor(expected)}"
         yield Finding("mixed-cuda-installs", "warning", message, f"remove its cuda-nvcc package, or {_USE_HOOK}")
 
@@ -113,7 +114,7 @@ def _conda(situation: Situation) -> Iterator[Finding]:
 def _search_paths(situation: Situation) -> Iterator[Finding]:
     """Another release's libraries here are loaded in place of torch's own."""
     wanted = situation.torch and situation.torch.cuda
-    for folder in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")) if wanted else ():
+    for folder in situation.context.search_path("LD_LIBRARY_PATH") if wanted else ():
         names = " ".join(path.name for path in children(Path(folder)))
         other = re.search(r"libcudart\.so\.(\d+\.\d+)\.\d+", names)
         if other and other.group(1) != minor(str(wanted)) and other.group(1).split(".")[0] == str(wanted).split(".")[0]:

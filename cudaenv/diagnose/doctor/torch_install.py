@@ -1,18 +1,17 @@
 """torch itself: its kind, a second one behind it, and its cuDNN."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from cudaenv.base.context import Context
 from cudaenv.base.files import children, read_text
 from cudaenv.base.versions import is_prefix, major, minor, numbers
 from cudaenv.catalog import facts
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.machine.cuda_home import include_folder, library_folder
-from cudaenv.machine.torch import InstalledTorch, all_torches
+from cudaenv.machine.torch import InstalledTorch, all_torches, no_cuda
 from cudaenv.toolchain import platform
-from cudaenv.toolchain.follow_torch import no_cuda
 
 
 def check(situation: Situation) -> Iterator[Finding]:
@@ -25,12 +24,12 @@ def check(situation: Situation) -> Iterator[Finding]:
     else:
         yield Finding("torch", "info", f"{torch} was built for CUDA {minor(torch.cuda)}")
     if torch:
-        yield from _hidden_torches(torch)
+        yield from _hidden_torches(situation.context, torch)
     yield from _cudnn(situation)
 
 
-def _hidden_torches(torch: InstalledTorch) -> Iterator[Finding]:
-    for other in all_torches(torch.python)[1:]:
+def _hidden_torches(context: Context, torch: InstalledTorch) -> Iterator[Finding]:
+    for other in all_torches(context, torch.python)[1:]:
         message = f"torch {torch.version} in {torch.path.parent} hides torch {other.version} in {other.path.parent}"
         yield Finding(
             "torch-shadowed", "warning", message, "uninstall one, or set PYTHONNOUSERSITE=1 and clear PYTHONPATH"
@@ -58,10 +57,10 @@ def _hidden_torches(torch: InstalledTorch) -> Iterator[Finding]:
 
 def _cudnn(situation: Situation) -> Iterator[Finding]:
     torch, toolchain = situation.torch, situation.toolchain
-    named = os.environ.get("CUDNN_HOME") or os.environ.get("CUDNN_PATH")
+    named = situation.context.environ.get("CUDNN_HOME") or situation.context.environ.get("CUDNN_PATH")
     home = Path(named) if named else situation.nvcc.parent.parent if situation.nvcc else None
     if not named and toolchain and situation.own_nvcc:
-        home = platform.home_of(situation.store, toolchain)
+        home = platform.current().home_of(situation.store, toolchain)
     header = _header_version(include_folder(home)) if home else None
     wanted = _torch_cudnn(torch) if torch else None
     fix = f"run `cudaenv install --with cudnn{f'={major(wanted)}' if wanted else ''}`"
@@ -72,7 +71,7 @@ def _cudnn(situation: Situation) -> Iterator[Finding]:
             yield Finding("cudnn-mismatch", "error", f"in {home}, cudnn.h is {header} but libcudnn is {library}", fix)
         if wanted and major(header) != major(wanted):
             yield Finding("cudnn-mismatch", "warning", f"cudnn.h in {home} is {header}, but torch uses {wanted}", fix)
-    for folder in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")):
+    for folder in situation.context.search_path("LD_LIBRARY_PATH"):
         for version in _versions(Path(folder), r"libcudnn\.so\.(\d+\.[\d.]+)"):
             if wanted and major(version) == major(wanted) and minor(version) != minor(wanted):
                 message = f"cuDNN {version} in {folder} is on LD_LIBRARY_PATH, and can hide torch's {wanted}"

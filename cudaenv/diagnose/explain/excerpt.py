@@ -1,9 +1,10 @@
 """Cutting a log of any size and encoding down to the part that could hold a cause."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
+
+import webencodings
 
 _CHUNK = 4 << 20
 _END = 128 << 10  # of the log's start and of its end, this much is always kept
@@ -56,10 +57,6 @@ def _gather(text: bytes, signs: list[bytes], shapes: set[bytes], middle: bytearr
 
 
 def _utf8_chunks(log: BinaryIO) -> Iterator[bytes]:
-    """PowerShell writes UTF-16. Every other encoding keeps ASCII as it is, and the patterns are ASCII."""
-    chunk = log.read(_CHUNK)
-    marked = chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    decoder = codecs.getincrementaldecoder("utf-16")("replace") if marked else None
-    while chunk:
-        yield (decoder.decode(chunk).encode() if decoder else chunk).replace(b"\0", b"")
-        chunk = log.read(_CHUNK)
+    decoder = webencodings.IncrementalDecoder("utf-8")
+    while chunk := log.read(_CHUNK):
+        yield decoder.decode(chunk, final=len(chunk) < _CHUNK).encode().replace(b"\0", b"")

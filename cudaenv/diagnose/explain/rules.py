@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from cudaenv.base.files import parse_toml
 from cudaenv.catalog.facts import DATA
 
-# Compilers quote in ASCII, in UTF-8's curly quotes and guillemets, and in those of GBK and Windows-1252.
-_QUOTE = r"""(?:\\?['"`]|\xe2\x80[\x98-\x9e]|\xc2[\xab\xbb]|\xa1[\xae-\xb1]|[\x91-\x94]|\?)?"""
+# Compilers quote in ASCII, in curly quotes and guillemets, and in local code pages, which read as U+FFFD.
+_QUOTE = r"""(?:\\?['"`]|\xe2\x80[\x98-\x9e]|\xc2[\xab\xbb]|(?:\xef\xbf\xbd){1,2}|\?)?"""
 
 
 class Pattern(NamedTuple):

@@ -44,10 +44,6 @@ def _evidence(text: bytes, found: re.Match[bytes]) -> list[str]:
 
 
 def _decoded(line: bytes) -> str:
-    for encoding in ("utf-8", "gbk"):
-        try:
-            text = line.decode(encoding)
-            break
-        except UnicodeDecodeError:
-            text = line.decode("latin-1")
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)  # a log must not steer the terminal
+    return re.sub(
+        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", line.decode(errors="replace")
+    )  # a log must not steer the terminal

@@ -7,8 +7,9 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cudaenv.base import host, tasks
+from cudaenv.base import tasks
 from cudaenv.base.errors import ArchiveError
+from cudaenv.base.host import OS
 from cudaenv.sources.archives.members import Member, members, named_failures
 from cudaenv.sources.archives.streams import CHUNK
 
@@ -61,7 +62,7 @@ class Tree:
         path = self._prepared(name)
         if os.path.lexists(path):
             return
-        if not host.WINDOWS:
+        if OS.HAS_LINKS:
             os.symlink(os.path.relpath(self.root / target, os.path.dirname(path)), path)
         elif (self.root / target).is_file():
             shutil.copyfile(self.root / target, path)
@@ -99,7 +100,7 @@ def _inside(path: str, member: str) -> str:
     parts = path.replace("\\", "/").split("/")
     if path.startswith(("/", "\\")) or ".." in parts or re.search(r"^[A-Za-z]:|[\0\n]", path):
         raise ArchiveError(f"{member!r} leads outside the archive")
-    if host.WINDOWS and ":" in path:
+    if set(OS.UNUSABLE_IN_NAMES) & set(path):
         raise ArchiveError(f"{member!r} is not a name that Windows allows")
     return "/".join(part for part in parts if part not in ("", "."))
 

@@ -3,33 +3,36 @@
 import hashlib
 import os
 import shutil
-import sys
-import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from cudaenv.base import output
 from cudaenv.base.errors import CudaenvError, NotFoundError, UnavailableError
+from cudaenv.base.reporter import Reporter
+from cudaenv.base.text import human_size, redact
 from cudaenv.sources.net import mirrors
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import locked
-from cudaenv.store.parts import Artifact, is_relative_path
+from cudaenv.store.manifest import Artifact
+from cudaenv.store.parts import GIVEN, is_relative_path
 
 _INDEX_LIFETIME = 6 * 3600
-_BAR_LOCK = threading.RLock()
 _WORTH_A_LINE = 5 * 10**6
 
 
+class Locator(Protocol):
+    """The registry of sources, as the downloader needs it."""
+
+    def addresses(self, source: str, path: str) -> list[str]: ...
+    def is_enabled(self, source: str) -> bool: ...
+
+
 class Downloads:
-    def __init__(self, store: Store, given: Path | None = None) -> None:
-        """`given` is a folder of the user's that holds files already, such as a bundle."""
-        self.store, self.settings, self.given = store, store.settings, given
+    def __init__(self, store: Store, locator: Locator, given: Path | None = None) -> None:
+        self.store, self.settings, self.given, self._locator = store, store.settings, given, locator
 
     def url(self, artifact: Artifact) -> str:
-        if artifact.source == "file":
-            return ((self.given or Path.cwd()) / artifact.filename).as_uri()
-        return output.redact(mirrors.urls(self.settings, artifact.source, artifact.path)[0])
+        return redact(self._locator.addresses(artifact.source, artifact.path)[0])
 
     def at_hand(self, artifact: Artifact) -> Path | None:
         paths = [self.given / artifact.filename] if self.given else []
@@ -44,7 +47,7 @@ class Downloads:
     def fetch(self, artifact: Artifact) -> Path:
         path = self._cached(artifact)
         if (given := self.at_hand(artifact)) and given != path:
-            if artifact.source != "file":  # that one was hashed to tell what it is
+            if artifact.source != GIVEN:  # that one was hashed to tell what it is
                 _verify(artifact, hash_file(given, _algorithm(artifact)), f"copy {given} again")
             return given
         with locked(self.store, f"download-{path.parent.name}", f"downloading {artifact.filename}"):
@@ -67,8 +70,8 @@ class Downloads:
 
     def index(self, source: str, path: str, *, vouched: bool = False) -> Path:
         """A source's list of files, kept for some hours. `vouched`: the caller checks a signature or hash of it."""
-        addresses = self._addresses(source, path)
-        name = hashlib.sha256(f"{output.redact(addresses[0])} {vouched}".encode()).hexdigest()[:24]
+        addresses = self.addresses(source, path)
+        name = hashlib.sha256(f"{redact(addresses[0])} {vouched}".encode()).hexdigest()[:24]
         cached = self.store.downloads / "indexes" / name
         if not vouched:
             addresses = [url if mirrors.is_authentic(url) else "https:" + url.partition(":")[2] for url in addresses]
@@ -85,16 +88,16 @@ class Downloads:
     def _cached(self, artifact: Artifact) -> Path:
         return self.store.downloads / (artifact.sha256 or artifact.md5 or "unknown")[:24] / artifact.filename
 
-    def _addresses(self, source: str, path: str) -> list[str]:
-        if not mirrors.is_enabled(self.settings, source):
+    def addresses(self, source: str, path: str) -> list[str]:
+        if not self._locator.is_enabled(source):
             raise UnavailableError(f"{source} is not in CUDAENV_SOURCES", f"add {source} to CUDAENV_SOURCES")
         if not is_relative_path(path.removesuffix("/")):
             raise UnavailableError(f"{path!r} is not a path within {source}")
-        return mirrors.urls(self.settings, source, path)
+        return self._locator.addresses(source, path)
 
     def _download(self, artifact: Artifact, part: Path) -> str:
-        addresses = self._addresses(artifact.source, artifact.path)
-        meter = _Meter(artifact, part)
+        addresses = self.addresses(artifact.source, artifact.path)
+        meter = _Meter(self.store.reporter, artifact, part)
         try:
             self._transfer(addresses, part, meter, index=False)
         finally:
@@ -109,7 +112,7 @@ class Downloads:
 
         for url in addresses:
             try:
-                return transfer(self.settings, url, part, meter, index=index)
+                return transfer(self.store.context, url, part, meter, index=index)
             except NotFoundError:
                 if url == addresses[-1]:
                     raise
@@ -127,10 +130,11 @@ class OfflineError(UnavailableError):
 class _Meter:
     """Hashes a download as it arrives, and shows its progress."""
 
-    def __init__(self, artifact: Artifact, part: Path) -> None:
+    def __init__(self, reporter: Reporter, artifact: Artifact, part: Path) -> None:
+        self.reporter = reporter
         self.artifact, self.part, self.position, self.announced = artifact, part, 0, False
         self.hasher = hashlib.new(_algorithm(artifact), usedforsecurity=False)
-        self.bar = _progress_bar(artifact.package) if sys.stderr.isatty() else None
+        self.bar = reporter.bar(artifact.package, "B")
 
     def start(self, offset: int, total: int | None) -> None:
         if total and not self.artifact.size:
@@ -141,8 +145,8 @@ class _Meter:
         if self.bar is not None:
             self.bar.n, self.bar.total = offset, total
         elif not self.announced and (total or _WORTH_A_LINE) >= _WORTH_A_LINE:
-            size = f" ({output.human_size(total)})" if total else ""
-            output.note(f"{'resuming' if offset else 'downloading'} {self.artifact.filename}{size}")
+            size = f" ({human_size(total)})" if total else ""
+            self.reporter.note(f"{'resuming' if offset else 'downloading'} {self.artifact.filename}{size}")
         self.announced = True
 
     def update(self, chunk: bytes) -> None:
@@ -154,19 +158,12 @@ class _Meter:
             raise CudaenvError(f"the server sends far more than the size of {self.artifact.filename}", "set a mirror")
 
 
-def _progress_bar(title: str) -> Any:
-    from tqdm import tqdm
-
-    tqdm.set_lock(_BAR_LOCK)  # its own would be one between processes, which needs /dev/shm
-    return tqdm(desc=title, unit="B", unit_scale=True, leave=False, delay=0.3)
-
-
 def check_space(folder: Path, needed: int) -> None:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     free = shutil.disk_usage(existing).free
     if free < needed:
         raise CudaenvError(
-            f"about {output.human_size(needed)} are needed in {existing}, and {output.human_size(free)} are free",
+            f"about {human_size(needed)} are needed in {existing}, and {human_size(free)} are free",
             "try `cudaenv prune` or `--minimal`, or set CUDAENV_ROOT to a larger disk",
         )
 

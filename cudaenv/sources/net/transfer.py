@@ -1,8 +1,10 @@
 """One URL into one file, over a network that fails."""
 
+import functools
 import os
 import random
 import re
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,17 +12,19 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import requests
+import truststore
 import urllib3
 
 import cudaenv
-from cudaenv.base import output, tasks
+from cudaenv.base import tasks
+from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError, NotFoundError, UnavailableError
-from cudaenv.base.settings import Settings
+from cudaenv.base.text import human_size
 from cudaenv.sources.net.mirrors import is_authentic
 
 CHUNK = 1 << 20
@@ -48,31 +52,33 @@ class _TransientError(Exception):
         self.pause, self.unreachable = pause, unreachable
 
 
-def transfer(settings: Settings, url: str, part: Path, watcher: Watcher | None = None, *, index: bool = False) -> None:
+def transfer(context: Context, url: str, part: Path, watcher: Watcher | None = None, *, index: bool = False) -> None:
     """Complete the file `part`. An index has no hash to vouch for it, so it may not be redirected to plain HTTP."""
     failures = 0
     furthest = _size(part)
     while True:
         try:
-            _attempt(settings, url, part, watcher, index)
+            _attempt(context, url, part, watcher, index)
             return
         except _TransientError as error:
             if _size(part) > furthest:  # a connection that gets somewhere may drop any number of times
                 furthest, failures = _size(part), 0
             failures += 1
             # A host that cannot be reached at all should not hold up the next source for long.
-            if failures > (min(settings.retries, 2) if error.unreachable and not furthest else settings.retries):
-                kept = f"; the {output.human_size(furthest)} fetched so far are kept" if furthest and not index else ""
+            if failures > (
+                min(context.settings.retries, 2) if error.unreachable and not furthest else context.settings.retries
+            ):
+                kept = f"; the {human_size(furthest)} fetched so far are kept" if furthest and not index else ""
                 raise UnavailableError(f"cannot fetch {url}: {error}{kept}") from None
             pause = (
                 error.pause if error.pause is not None else 0.25 * 2 ** min(failures - 1, 7) * random.uniform(1, 1.5)
             )
-            output.note(f"{url.rpartition('/')[2]}: {error}; trying again in {pause:.0f} s")
+            context.reporter.note(f"{url.rpartition('/')[2]}: {error}; trying again in {pause:.0f} s")
             _sleep(min(pause, _LONGEST_PAUSE))
 
 
-def _attempt(settings: Settings, url: str, part: Path, watcher: Watcher | None, index: bool) -> None:
-    opened = _open_file(url, _size(part)) if url.lower().startswith("file:") else _open_http(settings, url, part, index)
+def _attempt(context: Context, url: str, part: Path, watcher: Watcher | None, index: bool) -> None:
+    opened = _open_file(url, _size(part)) if url.lower().startswith("file:") else _open_http(context, url, part, index)
     with opened as reply:
         chunk = reply.read(CHUNK)
         if _is_web_page(chunk) and not url.endswith("/"):
@@ -107,16 +113,16 @@ def _open_file(url: str, offset: int) -> Iterator[_Reply]:
 
 
 @contextmanager
-def _open_http(settings: Settings, url: str, part: Path, index: bool) -> Iterator[_Reply]:
+def _open_http(context: Context, url: str, part: Path, index: bool) -> Iterator[_Reply]:
     headers = {"User-Agent": f"cudaenv/{cudaenv.__version__}", "Accept-Encoding": "identity"}
     if offset := _size(part):
         headers["Range"] = f"bytes={offset}-"
-    authorities = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
+    authorities = context.environ.get("REQUESTS_CA_BUNDLE") or context.environ.get("SSL_CERT_FILE")
     if authorities and not os.path.exists(authorities):
         raise CudaenvError(f"there is no certificate file {authorities}", "correct REQUESTS_CA_BUNDLE or SSL_CERT_FILE")
     try:
-        with _session().get(
-            url, headers=headers, stream=True, timeout=settings.timeout, verify=authorities or True
+        with _session(authorities).get(
+            url, headers=headers, stream=True, timeout=context.settings.timeout, verify=authorities or True
         ) as response:
             if index and is_authentic(url) and not is_authentic(response.url):
                 raise UnavailableError(f"{url} redirects to plain HTTP, from which an index cannot be trusted")
@@ -142,10 +148,26 @@ def _open_http(settings: Settings, url: str, part: Path, index: bool) -> Iterato
         raise UnavailableError(f"cannot fetch {url}: {type(error).__name__}") from None
 
 
-def _session() -> requests.Session:
+class _SystemTrust(requests.adapters.HTTPAdapter):
+    """Trusts the system's certificates, among which a campus or a company puts its own, besides those of requests."""
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        return host, {**pool, "ssl_context": self._context}
+
+    @functools.cached_property
+    def _context(self) -> ssl.SSLContext:
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _session(authorities: str | None) -> requests.Session:
     """Each thread keeps its connections: a TLS handshake costs more than a small package does."""
-    session: requests.Session = vars(_per_thread).setdefault("session", requests.Session())
-    return session
+    sessions: dict[str | None, requests.Session] = vars(_per_thread).setdefault("sessions", {})
+    if authorities not in sessions:
+        sessions[authorities] = requests.Session()
+        if not authorities:
+            sessions[authorities].mount("https://", _SystemTrust())
+    return sessions[authorities]
 
 
 def _reply(response: requests.Response, url: str, part: Path) -> _Reply:

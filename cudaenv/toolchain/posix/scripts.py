@@ -2,8 +2,9 @@
 
 import functools
 
-from cudaenv.base import host, quoting
+from cudaenv.base import quoting
 from cudaenv.base.files import shipped
+from cudaenv.base.host import OS
 from cudaenv.base.settings import Settings
 from cudaenv.project.selection import BUILD_DIRECTORIES, MAX_ANCESTORS
 from cudaenv.toolchain.resolve import GCC_TOOLS
@@ -14,13 +15,13 @@ WRAPPER_MARK = ".cudaenv-wrappers"  # marks a folder that the search for the nex
 
 
 def multiarch() -> str:
-    return f"{host.processor()}-linux-gnu"
+    return f"{OS.processor()}-linux-gnu"
 
 
 def gcc_names() -> list[str]:
     """Builds call the compiler by the name that their Python was configured with."""
     vendors = ("linux-gnu", "pc-linux-gnu", "redhat-linux", "conda-linux-gnu")
-    return [*GCC_TOOLS, *(f"{host.processor()}-{vendor}-{tool}" for vendor in vendors for tool in GCC_TOOLS)]
+    return [*GCC_TOOLS, *(f"{OS.processor()}-{vendor}-{tool}" for vendor in vendors for tool in GCC_TOOLS)]
 
 
 @functools.cache

@@ -16,11 +16,11 @@ _HEADER = '#error "this compiler is not one of the shims: unset CC and CXX, or b
 _LIBRARY = 'ASSERT(0, "this linker is not run by the shims: unset CC and CXX, or build under `cudaenv exec`")\n'
 
 
-def write_facade(store: Store) -> None:
+def write_shim_home(store: Store) -> None:
     home = store.settings.shim_home
     write_atomically(home / "libexec/placeholder.h", _HEADER)
     write_atomically(home / "libexec/placeholder.ld", _LIBRARY)
-    system = system_home(store.settings)
+    system = system_home(store.context)
     for name, find, suffixes, placeholder in (
         ("include", include_folder, (".h",), Path("../libexec/placeholder.h")),
         ("lib64", library_folder, (".so", ".a"), Path("../libexec/placeholder.ld")),

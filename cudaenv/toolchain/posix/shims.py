@@ -8,7 +8,7 @@ from cudaenv.store.entries import Store
 from cudaenv.toolchain.launcher import launcher_path, python
 from cudaenv.toolchain.posix import index
 from cudaenv.toolchain.posix.scripts import WRAPPER_MARK, gcc_names, piece, script, selection_values, values
-from cudaenv.toolchain.posix.shim_home import write_facade
+from cudaenv.toolchain.posix.shim_home import write_shim_home
 from cudaenv.toolchain.posix.toolchain_folder import toolkit_programs
 from cudaenv.toolchain.resolve import gcc_tool
 
@@ -40,7 +40,7 @@ def write_shims(store: Store) -> None:
     for path in children(settings.shims):
         if path.name not in names and _is_ours_to_remove(store, path):
             remove(path)
-    write_facade(store)
+    write_shim_home(store)
     index.rebuild(store)
 
 

@@ -10,10 +10,11 @@ from cudaenv.base.versions import numbers
 from cudaenv.catalog import gcc_rules, targets
 from cudaenv.machine.cuda_home import include_folder, library_folder
 from cudaenv.store.entries import FILE_LIST, MANIFEST, Entry, Store
+from cudaenv.store.manifest import GccFolders
 from cudaenv.store.publish import put_in_place
-from cudaenv.toolchain.environment import hook_lines
 from cudaenv.toolchain.posix.scripts import WRAPPER_MARK, gcc_names, multiarch, piece, script, values
 from cudaenv.toolchain.resolve import Toolchain, gcc_tool
+from cudaenv.toolchain.variables import hook_lines
 
 _STAMP = ".stamp"
 _Contents = dict[str, str | Path]  # the text of a file, or the target of a link
@@ -108,14 +109,14 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
         relax=relax and home / "libexec/relax.h",
     )
     for name in gcc_names():
-        driver = compiler and compiler.path / compiler.manifest["programs"][gcc_tool(name)]
+        driver = compiler and compiler.program(gcc_tool(name) or "gcc")
         contents[f"gcc/bin/{name}"] = script(common + values(tool=name, program=driver), "gcc.sh")
     contents[f"bin/{WRAPPER_MARK}"] = contents[f"gcc/bin/{WRAPPER_MARK}"] = ""
     contents["environment"] = "".join(f"{line}\n" for line in hook_lines(toolchain, home))
     contents["request"] = f"{toolchain.request().word()}\n"
     # The shims follow these two links to see, with a builtin, that the store still has both programs.
     contents[".nvcc"] = toolkit.home / "bin/nvcc"
-    contents[".gcc"] = compiler.path / compiler.manifest["programs"]["g++"] if compiler else Path("/bin/sh")
+    contents[".gcc"] = compiler.program("g++") if compiler else Path("/bin/sh")
     return contents
 
 
@@ -140,16 +141,16 @@ def _links(toolchain: Toolchain, home: Path) -> _Contents:
 
 
 def _compiler_values(compiler: Entry | None) -> str:
-    manifest = compiler.manifest if compiler else {}
-    folders = ("sysroot", "binutils", "runtime", "support", "portable")
-    paths = {name: compiler and manifest.get(name) and compiler.path / manifest[name] for name in folders}
-    return values(**paths, libstdcxx=manifest.get("libstdcxx") or "1")
+    folders = (compiler.manifest.gcc if compiler else GccFolders({}))._asdict()
+    names = ("sysroot", "binutils", "runtime", "support", "portable")
+    paths = {name: compiler and folders[name] and compiler.path / folders[name] for name in names}
+    return values(**paths, libstdcxx=folders["libstdcxx"] or "1")
 
 
 def _relax_header(toolchain: Toolchain) -> str | None:
     """Only the stand-in for gcc 5 is ever paired with an nvcc that would refuse it."""
     toolkit, compiler = toolchain.toolkit, toolchain.compiler
-    limit = toolkit.manifest.get("gcc_max")
+    limit = toolkit.manifest.gcc_max
     if not (compiler and limit and numbers(compiler.version)[0] > limit):
         return None
     if not gcc_rules.may_relax(toolkit.version, compiler.version):
