@@ -18,7 +18,7 @@ from cudaenv.project.selection import Selection, select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import resolve
-from cudaenv.toolchain.variables import ARCH_LIST, Changes
+from cudaenv.toolchain.variables import ARCH_LIST, target_variables
 
 
 def main(folders: list[str], arguments: list[str]) -> None:
@@ -30,9 +30,7 @@ def main(folders: list[str], arguments: list[str]) -> None:
     try:
         context = Context.of_process(folders)
         facts.use_catalog(context.settings.catalog)
-        verbs: dict[str, Callable[..., None]]
-        verbs = {"resolve": _resolve, "targets": _targets, "changes": _changes, "shim": _shim}
-        verbs[verb](Store(context), *rest)
+        _VERBS[verb](Store(context), *rest)
     except (CudaenvError, OSError) as error:
         Reporter(sys.stderr).error(from_os_error(error) if isinstance(error, OSError) else error)
         sys.exit(127)
@@ -43,6 +41,8 @@ def main(folders: list[str], arguments: list[str]) -> None:
 def _resolve(store: Store, role: str, key: str) -> None:
     """Prints PLAIN:HOME for shims/resolve.sh."""
     selection = select(store.context)
+    if role == "hook":
+        selection.mention_ignored(store.reporter)
     try:
         toolchain = resolve(store, selection)
     except NotInstalledError:
@@ -60,30 +60,67 @@ def _resolve(store: Store, role: str, key: str) -> None:
 
 def _remember(store: Store, selection: Selection, key: str) -> None:
     from cudaenv.store.locks import locked
-    from cudaenv.toolchain.posix.index import remember
+    from cudaenv.toolchain.posix.index import remember, remember_lock
 
     # The shell may have read the pin differently, or just before it changed. A key must mean what it says.
-    word, _, torch = key.partition("@")
+    word, _, rest = key.partition("@")
     try:
         if pin.parse_word(word.replace("\ufeff", ""), "the key") != selection.request:
             return
     except CudaenvError:
         return
-    if selection.request.version == pin.TORCH and torch != _torch_key(store, selection):
-        return
+    expected = [_torch_key(store, selection)] if selection.request.version == pin.TORCH else []
+    lock = Path(str(selection.origin)).with_name(pin.LOCK_NAME)
     with locked(store, "index", "writing the shims"):
-        if toolchain := resolve(store, selection):  # again, now that the store cannot change
-            remember(store, key, platform.current().home_of(store, toolchain))
+        whole = expected + ([remember_lock(store, lock)] if selection.scope == "local" and lock.is_file() else [])
+        # Again, now that the store cannot change.
+        if rest in ("@".join(expected), "@".join(whole)) and (toolchain := resolve(store, selection)):
+            remember(store, "@".join([word, *whole]), platform.current().home_of(store, toolchain))
 
 
-def _torch_key(store: Store, selection: Selection) -> str | None:
+def _torch_key(store: Store, selection: Selection) -> str:
     from cudaenv.machine.torch import active_torch
 
     torch = active_torch(store.context, selection.directory)
-    return f"{torch.version}@{torch.cuda}" if torch else None
+    return f"{torch.version}@{torch.cuda}" if torch else "?"
+
+
+def _gpu_targets(store: Store) -> None:
+    """Prints the default targets, as lines for shims/query.sh."""
+    from cudaenv.toolchain.environment import default_targets
+
+    toolchain = resolve(store, select(store.context))
+    arch = toolchain and default_targets(store, toolchain)
+    print("".join(f"+{name}={value}\n" for name, value in (target_variables(arch) if arch else {}).items()), end="")
+
+
+def _update(store: Store) -> None:
+    """Prints the variables that the PowerShell hook should change; null removes one."""
+    from cudaenv.workflows.hook import updated_environment
+
+    print(json.dumps(_difference(store, updated_environment(store))))
+
+
+def _attached(store: Store, prefix: str) -> None:
+    """Prints the same for payload/attach.py."""
+    from cudaenv.workflows.attach import attached_environment
+
+    changes = _difference(store, attached_environment(store, Path(prefix)))
+    text = "".join(f"{name}\0" if value is None else f"{name}={value}\0" for name, value in changes.items())
+    sys.stdout.buffer.write(text.encode("utf-8", "surrogateescape"))
+
+
+def _difference(store: Store, wanted: dict[str, str]) -> dict[str, str | None]:
+    now = store.context.environ
+    return {name: wanted.get(name) for name in sorted({*now, *wanted}) if now.get(name) != wanted.get(name)}
+
+
+def _shim(store: Store, tool: str, *arguments: str) -> None:
+    OS.exit_as(platform.current().run_tool(store, tool, list(arguments)))
 
 
 def _targets(store: Store, path: str) -> None:
+    """For the first release's query script, which reads one line from this file."""
     from cudaenv.toolchain.environment import default_targets
 
     toolchain = resolve(store, select(store.context))
@@ -92,20 +129,19 @@ def _targets(store: Store, path: str) -> None:
 
 
 def _changes(store: Store) -> None:
-    """Prints the environment for the PowerShell hook."""
-    from cudaenv.toolchain.environment import build_environment
+    """For the first release's PowerShell hook, which keeps the record itself."""
+    from cudaenv.workflows.hook import hook_changes
 
-    changes = Changes({}, [])
-    try:
-        selection = select(store.context)
-        if toolchain := resolve(store, selection):
-            changes = build_environment(store, toolchain, sets_plain_gcc=selection.sets_plain_gcc)
-    except CudaenvError as error:
-        store.reporter.error(error)
-        changes = Changes(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(store.settings.shim_home)), [])
-    variables = {name: value for name, value in changes.variables.items() if not name.startswith("_CUDAENV")}
-    print(json.dumps({"variables": variables, "path": changes.path}))
+    print(json.dumps(hook_changes(store)._asdict()))
 
 
-def _shim(store: Store, tool: str, *arguments: str) -> None:
-    OS.exit_as(platform.current().run_tool(store, tool, list(arguments)))
+# Files on users' disks call these after an upgrade, so none is ever removed or changed.
+_VERBS: dict[str, Callable[..., None]] = {
+    "resolve": _resolve,
+    "gpu-targets": _gpu_targets,
+    "update": _update,
+    "attached": _attached,
+    "shim": _shim,
+    "targets": _targets,
+    "changes": _changes,
+}

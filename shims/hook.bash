@@ -12,22 +12,20 @@ _ce_is_exported() {
 }
 
 _ce_hook() {
-  local code=$? failglob=''
-  if shopt -q failglob; then failglob=1 && shopt -u failglob; fi
+  local _ce_status=$? _ce_failglob=''
+  if shopt -q failglob; then _ce_failglob=1 && shopt -u failglob; fi
   _ce_update || :
-  [[ -z $failglob ]] || shopt -s failglob
-  return "$code"
+  [[ -z $_ce_failglob ]] || shopt -s failglob
+  return "$_ce_status"
 }
 
 # The activate scripts of venv and conda end with `hash -r`, which lets the hook run before the rest of the line.
 for _ce_line in cd pushd popd hash; do _ce_follow "$_ce_line"; done
-[[ ${PROMPT_COMMAND[*]-} == *_ce_hook* ]] || PROMPT_COMMAND="_ce_hook${PROMPT_COMMAND:+$'\n'$PROMPT_COMMAND}"
+# Last at the prompt: starship must be first to see PIPESTATUS, and direnv must have acted.
+# shellcheck disable=SC2016 # expanded at each prompt
+[[ ${PROMPT_COMMAND[*]-} == *_ce_hook* ]] || PROMPT_COMMAND=${PROMPT_COMMAND:+$PROMPT_COMMAND$'\n'}'${_ce_hook_call-}'
 
-# A script has no prompt, so there a change of PATH is caught before the next command. "$_" keeps its value.
-_ce_before_command() {
-  [[ $PWD$PATH${CUDAENV_VERSION-}${VIRTUAL_ENV-}${CONDA_PREFIX-} == "${_ce_place-}" ]] || _ce_hook || :
-}
 if [[ $- != *i* || -n ${BASH_EXECUTION_STRING-} ]] && [[ -z $(trap -p DEBUG) ]]; then
-  trap '_ce_before_command "$_"' DEBUG
+  trap '_ce_before_command "$_"' DEBUG # the argument lets "$_" keep its value
 fi
 _ce_hook || :

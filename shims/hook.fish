@@ -1,44 +1,25 @@
-# The hook for fish. It keeps the same exported record as hook.sh, so that either kind of shell can undo the other's.
+# The hook for fish. While nothing has changed it runs builtins only; otherwise query.sh says what to do.
 
-function _ce_restore
-    for name in (string match -ra '[A-Z][A-Za-z_]*' -- "$_CUDAENV_NAMES")
-        set -l ours _CUDAENV_SET_$name
-        set -l was _CUDAENV_WAS_$name
-        if test "$$name" = "$$ours" # a value that the user has set since stays
-            set -e -g $name
-            set -l value (string sub -s 2 -- "$$was" | string collect)
-            switch "$$was"
-                case 'x*'
-                    set -gx $name "$value"
-                case 's*'
-                    set -g $name "$value"
-            end
-        end
-        set -e -g $ours
-        set -e -g $was
-    end
-    set -e -g _CUDAENV_NAMES
+# A variable that the user had not exported comes back as it was.
+function _ce_set
+    set -q -g $argv[1]; and not set -q -g -x $argv[1]; and set -g _ce_private_$argv[1] $$argv[1]
+    set -gx $argv[1] $argv[2]
 end
 
-function _ce_apply
-    for line in $argv
-        set -l parts (string match -r '^([!+?])([A-Z][A-Za-z_]*)=(.*)$' -- $line); or continue
-        set -l name $parts[3]
-        set -l now "$$name"
-        if test $parts[2] = + -a -n "$now"
-            continue
-        else if test $parts[2] = '?'
-            set -l program (string replace -ra ' -.*|.*ccache ' '' -- "$now")
-            test -n "$now"; and not test -f "$_ce_shims/bin/$program"; or continue
-        end
-        set -l was u
-        set -q -g $name; and set was s
-        set -q -g -x $name; and set was x
-        set -gx _CUDAENV_WAS_$name "$was$now"
-        set -gx _CUDAENV_SET_$name $parts[4]
-        set -gx $name $parts[4]
-        set -gx _CUDAENV_NAMES "$_CUDAENV_NAMES$name "
+function _ce_unset
+    for name in $argv
+        set -e -g $name
+        set -l private _ce_private_$name
+        set -q $private; and set -g $name $$private; and set -e -g $private
     end
+end
+
+function _ce_put_first
+    set -l kept $argv
+    for entry in $PATH
+        contains -- "$entry" $_ce_shims/bin $_ce_shims/gcc/bin; or set -a kept $entry
+    end
+    test "$kept" = "$PATH"; or set -gx PATH $kept
 end
 
 # All that the answer depends on, read with builtins only.
@@ -49,30 +30,30 @@ function _ce_describe
     while true
         set -a files "$folder/.cuda-version"
         set -a environments "$folder/.venv" "$folder/venv"
+        test -d "$folder/CMakeFiles" -o -d "$folder/meson-private" -o -f "$folder/cudaenv.lock"; and echo $folder
         test -n "$folder"; or break
         set folder (string replace -r '/?[^/]*$' '' -- "$folder")
     end
     set -a files $environments/lib/python*/site-packages/torch/version.py
     for file in $files
-        test -f $file -a -r $file; and read -l -z -n 2000 text <$file; and printf '%s\n' $file $text
+        test -f $file; and test -r $file; and read -l -z -n 2000 text <$file; and printf '%s\n' $file $text
     end
-    printf '%s\n' "$CUDAENV_VERSION" "$VIRTUAL_ENV" "$CONDA_PREFIX" $PATH
+    printf '%s\n' "$CUDAENV_VERSION" "$VIRTUAL_ENV" "$CONDA_PREFIX" "$TORCH_CUDA_ARCH_LIST" "$DIRENV_DIFF" $PATH
+    set -q CUDA_VISIBLE_DEVICES; and echo "=$CUDA_VISIBLE_DEVICES"
 end
 
 function _ce_hook --on-event fish_prompt --on-variable PWD --on-variable PATH --on-variable CUDAENV_VERSION \
-    --on-variable VIRTUAL_ENV --on-variable CONDA_PREFIX
-    if test "$PATH[1]" != $_ce_shims/bin
-        set -l kept $_ce_shims/bin
-        for entry in $PATH
-            test "$entry" = $_ce_shims/bin; or set -a kept $entry
-        end
-        set -gx PATH $kept
-    end
+    --on-variable VIRTUAL_ENV --on-variable CONDA_PREFIX --on-variable CUDA_VISIBLE_DEVICES \
+    --on-variable TORCH_CUDA_ARCH_LIST --on-event fish_preexec
+    status stack-trace | string match -q '*__direnv_*'; and return 0 # it is half way through its own changes
+    set -q _ce_busy; and return 0
+    test -f $_ce_shims/libexec/query; or return 0 # cudaenv has been removed
     set -l state (_ce_describe)
     test "$state" != "$_ce_state"; or return 0
-    set -g _ce_state "$state"
-    _ce_restore
-    _ce_apply ($_ce_shims/libexec/query)
+    set -g _ce_busy
+    /bin/sh $_ce_shims/libexec/query update | string replace -r "^export '([A-Za-z_]+)=" 'set -gx $1 \'' | source
+    set -g _ce_state (_ce_describe)
+    set -e -g _ce_busy
     return 0
 end
 

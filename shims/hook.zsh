@@ -5,6 +5,7 @@ _ce_path_only=-p
 _ce_is_exported() { [[ ${(tP)1} == *export* ]] }
 
 _ce_hook() {
+  local _ce_busy=1
   emulate -L sh
   _ce_update || :
 }
@@ -17,11 +18,9 @@ typeset -ga chpwd_functions precmd_functions
 chpwd_functions=(${chpwd_functions:#_ce_hook} _ce_hook)
 precmd_functions=(${precmd_functions:#_ce_hook} _ce_hook)
 
-# A script has no prompt, so there a change of PATH is caught before the next command.
 if [[ ! -o interactive || -n ${ZSH_EXECUTION_STRING-} ]] && (( ! $+functions[TRAPDEBUG] )); then
   TRAPDEBUG() {
-    (( $#funcstack > 1 )) || [[ $PWD$PATH${CUDAENV_VERSION-}${VIRTUAL_ENV-}${CONDA_PREFIX-} == "${_ce_place-}" ]] ||
-      _ce_hook
+    [[ -n ${_ce_busy-} ]] || _ce_before_command
     return 0
   }
 fi

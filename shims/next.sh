@@ -2,13 +2,14 @@
 # Runs the program that this name would mean without cudaenv.
 
 # The program gets a PATH without the shims, so that a wrapper such as ccache's cannot come back here.
+# _ce_before and _ce_after are its folders on either side of the first that is ours.
 _ce_before='' _ce_after='' _ce_rest=${PATH-}:
 while [ -n "$_ce_rest" ]; do
-  _ce_dir=${_ce_rest%%:*} _ce_rest=${_ce_rest#*:}
-  if [ "${_ce_dir:-.}" -ef "$_ce_shims/bin" ] || [ -e "${_ce_dir:-.}/.cudaenv-wrappers" ]; then
+  _ce_folder=${_ce_rest%%:*} _ce_rest=${_ce_rest#*:}
+  if [ "${_ce_folder:-.}" -ef "$_ce_shims/bin" ] || [ -e "${_ce_folder:-.}/.cudaenv-wrappers" ]; then
     if [ -z "$_ce_before" ]; then _ce_before=$_ce_after _ce_after=''; fi
   else
-    _ce_after=$_ce_after$_ce_dir:
+    _ce_after=$_ce_after$_ce_folder:
   fi
 done
 
@@ -16,8 +17,8 @@ done
 _ce_find_next() {
   _ce_rest=$_ce_after$_ce_before
   while [ -n "$_ce_rest" ]; do
-    _ce_dir=${_ce_rest%%:*} _ce_rest=${_ce_rest#*:}
-    _ce_next=${_ce_dir:-.}/$1
+    _ce_folder=${_ce_rest%%:*} _ce_rest=${_ce_rest#*:}
+    _ce_next=${_ce_folder:-.}/$1
     if [ -f "$_ce_next" ] && [ -x "$_ce_next" ] && [ ! "$_ce_next" -ef "$_ce_shims/bin/$1" ]; then
       case :${_CUDAENV_TRIED-}: in *:"$_ce_next":*) ;; *) return 0 ;; esac
     fi
@@ -26,22 +27,18 @@ _ce_find_next() {
   return 1
 }
 
-# Without us, torch takes the folder two levels above the first nvcc, and failing that /usr/local/cuda.
-_ce_find_system_home() {
-  _ce_target=/usr/local/cuda
-  if _ce_find_next nvcc && [ -e "${_ce_next%/*}/../include/cuda_runtime.h" ]; then _ce_target=${_ce_next%/*/*}; fi
-}
-
 if [ -z "$_ce_home" ]; then
-  _ce_hardcoded=/dev/null
+  # Nothing is selected, so paths into our own folders must mean what they would without us. torch would have taken
+  # the folder two levels above the first nvcc, whatever it holds, and failing that /usr/local/cuda.
+  _ce_hardcoded=/dev/null _ce_stale=${_CUDAENV_SET_CUDA_HOME:-/dev/null}
   case " $*" in *" @"* | *-opt[fi]*) . "$_ce_lib/response.sh" ;; esac
-  case $* in *"$_ce_shims"/[il]*)
-    _ce_find_system_home
+  case $* in *"$_ce_shims"/[il]* | *"$_ce_stale"/*)
+    _ce_target=/usr/local/cuda
+    if _ce_find_next nvcc; then _ce_target=${_ce_next%/*/*}; fi
     . "$_ce_lib/redirect.sh"
     ;;
   esac
-  _ce_mark=$_ce_lib/ccache.h
-  [ -z "${CCACHE_DISABLE-}" ] || . "$_ce_lib/ccache.sh"
+  case " $* " in *" -E "*) . "$_ce_lib/compiler_cache.sh" ;; esac
 fi
 
 if ! _ce_find_next "$_ce_tool"; then
@@ -58,4 +55,6 @@ fi
 _ce_rest=$_ce_before$_ce_after
 PATH=${_ce_rest%:}
 export _CUDAENV_TRIED="${_CUDAENV_TRIED-}:$_ce_next"
-exec "$_ce_next" "$@"
+_ce_program=$_ce_next
+[ -n "${_ce_too_long-}${_ce_repair-}" ] || exec "$_ce_program" "$@"
+. "$_ce_lib/run.sh"

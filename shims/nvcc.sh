@@ -3,15 +3,13 @@
 
 _ce_target=$_ce_home _ce_hardcoded=/usr/local/cuda _ce_drop_targets=$_ce_gencode
 case $* in *-opt[fi]*) . "$_ce_lib/response.sh" ;; esac
-case $_ce_gencode$* in -gencode=arch=* | *"$_ce_hardcoded"* | *"$_ce_shims"/[il]*) . "$_ce_lib/redirect.sh" ;; esac
-_ce_mark=$_ce_lib/ccache.h
-[ -z "${CCACHE_DISABLE-}" ] || . "$_ce_lib/ccache.sh"
-
-if [ -n "$_ce_gencode" ]; then
-  # These outputs hold one target only.
-  case " $* " in *" -ptx "* | *" --ptx "* | *" -cubin "* | *" --cubin "*) _ce_gencode=$_ce_one_target ;; esac
-  eval "set -- $_ce_gencode \"\$@\""
-fi
+# The repairs replace the targets themselves, and report it.
+[ -z "$_ce_repair" ] || [ -n "${_ce_too_long-}" ] || _ce_drop_targets=''
+case $_ce_drop_targets$* in
+  -gencode=arch=* | *"$_ce_hardcoded"* | *"$_ce_shims"/[il]* | *"$_ce_stale"/*) . "$_ce_lib/redirect.sh" ;;
+esac
+case " $* " in *" -E "*) . "$_ce_lib/compiler_cache.sh" ;; esac
+[ -z "$_ce_drop_targets" ] || . "$_ce_lib/targets.sh"
 [ -z "$_ce_addons" ] || set -- "$@" "-I$_ce_addons/include" "-L$_ce_addons/lib"
 
 # Only -ccbin tells nvcc which gcc it is. A caller's own -ccbin stands; PATH makes a plain name there mean ours.
@@ -20,4 +18,5 @@ case " $* " in
   *) set -- -ccbin "$_ce_home/gcc/bin" "$@" ;;
 esac
 export _CUDAENV_NVCC="$_ce_home" PATH="$_ce_home/gcc/bin:${PATH-}"
-exec "$_ce_program" "$@"
+[ -n "${_ce_too_long-}$_ce_repair" ] || exec "$_ce_program" "$@"
+. "$_ce_lib/run.sh"

@@ -1,29 +1,74 @@
 # shellcheck shell=sh
-# Prints the variables that the hook should set here, one a line. The first character says when:
-# +NAME=value if it is unset; ?NAME=value if it names a compiler that is no shim; !NAME=value always.
+# `query update` prints the statements that bring the calling shell's variables up to date, and name the folder of shims
+# to put first on PATH. With no argument it prints !NAME=value lines, for the first release's hook.
 
-_ce_may_cd=1
+# Reads the toolchain's own lines. The first character says when one holds: !NAME=value always; +NAME=value if it is
+# unset; ?NAME=value if it names a compiler that is no shim; ^NAME=folder goes at the front of a list.
+_ce_apply() {
+  while IFS= read -r _ce_line; do
+    _ce_name=${_ce_line%%=*} _ce_value=${_ce_line#*=}
+    _ce_name=${_ce_name#?}
+    eval "_ce_now=\${$_ce_name-}"
+    case $_ce_line in
+      +*) [ -z "$_ce_now$_ce_skips_defaults" ] || continue ;;
+      \?*) if [ -z "$_ce_now" ] || [ -n "$_ce_plain" ] || _ce_reaches_a_shim "$_ce_now"; then continue; fi ;;
+      ^*) _ce_value=$_ce_value${_ce_now:+:$_ce_now} ;;
+    esac
+    _ce_change "$_ce_name" "$_ce_value"
+  done
+}
+
+# With a GPU, the default targets depend on this host, on which GPUs are visible, and on torch. Python says once for each.
+_ce_apply_gpu_targets() {
+  _ce_skips_defaults=''
+  read -r _ce_host </proc/sys/kernel/hostname
+  _ce_file=$_ce_home/.targets-$_ce_host@$_ce_torch@${CUDA_VISIBLE_DEVICES-all}
+  if [ ! -f "$_ce_file" ]; then
+    _ce_answer=$(_ce_python gpu-targets) || return 0
+    case ${CUDA_VISIBLE_DEVICES-} in */*) ;; *) { printf '%s\n' "$_ce_answer" >"$_ce_file.$$" && command -p mv "$_ce_file.$$" "$_ce_file"; } 2>/dev/null ;; esac
+  else
+    _ce_answer=$(command -p cat "$_ce_file")
+  fi
+  [ -z "$_ce_answer" ] || _ce_apply <<END
+$_ce_answer
+END
+}
+
+# With nothing selected, an nvcc on PATH would tell optional-CUDA projects of a toolkit that is not there. And a compiler
+# that is no shim would read the headers beside ours, which stand for one toolkit only.
+_ce_nvcc_shim_is_harmless() {
+  _ce_rest=${PATH-}:/usr/local/cuda/bin:
+  while [ -n "$_ce_rest" ]; do
+    _ce_folder=${_ce_rest%%:*} _ce_rest=${_ce_rest#*:}
+    if [ -x "$_ce_folder/nvcc" ] && [ ! -e "$_ce_folder/.cudaenv-wrappers" ]; then
+      [ "$_ce_shims/include/cuda_runtime_api.h" -ef "$_ce_folder/../include/cuda_runtime_api.h" ] ||
+        { _ce_reaches_a_shim "${CC:-cc}" && _ce_reaches_a_shim "${CXX:-c++}"; }
+      return
+    fi
+  done
+  return 1
+}
+
+set -f
+_ce_keeps_record=${1-} _ce_changed='' _ce_front=$_ce_shims/bin _ce_may_cd=1
+[ -z "$_ce_keeps_record" ] || _ce_undo
+set +f
 _ce_select
 if ! _ce_resolve hook; then
   # An inherited CUDA_HOME would quietly stand in for the missing toolkit. The shims' nvcc says what to install.
-  printf '!%s=%s\n' CUDA_HOME "$_ce_shims" CUDA_PATH "$_ce_shims"
-  exit 0
+  _ce_change CUDA_HOME "$_ce_shims"
+  _ce_change CUDA_PATH "$_ce_shims"
+elif [ -n "$_ce_home" ]; then
+  [ -x "$_ce_shims/bin/nvcc" ] || echo "cudaenv: the shims in $_ce_shims cannot be run; see \`cudaenv doctor\`" >&2
+  . "$_ce_shims/libexec/torch.sh"
+  _ce_skips_defaults=''
+  if [ -e /dev/nvidiactl ] || [ -e /dev/dxg ]; then _ce_skips_defaults=1; fi
+  _ce_apply <"$_ce_home/environment"
+  [ ! -f "$_ce_home/search-paths" ] || _ce_apply <"$_ce_home/search-paths"
+  [ -z "$_ce_skips_defaults" ] || _ce_apply_gpu_targets
+  _ce_separate_caches "${CUDA_HOME##*/}" "$_ce_torch"
+elif ! _ce_nvcc_shim_is_harmless; then
+  _ce_front=$_ce_shims/gcc/bin
 fi
-[ -n "$_ce_home" ] || exit 0
-
-_ce_has_gpu=''
-if [ -e /dev/nvidiactl ] || [ -e /dev/dxg ]; then _ce_has_gpu=1; fi
-while IFS= read -r _ce_line; do
-  case $_ce_plain$_ce_line in 1\?*) continue ;; esac
-  case $_ce_has_gpu$_ce_line in 1+TORCH_CUDA_ARCH_LIST=*)
-    # The default depends on this host's GPUs and on torch. Python works it out once for each.
-    [ -z "${TORCH_CUDA_ARCH_LIST-}" ] || continue
-    . "$_ce_shims/libexec/torch.sh"
-    read -r _ce_line </proc/sys/kernel/hostname
-    _ce_line=$_ce_home/.targets-$_ce_line@$_ce_torch@${CUDA_VISIBLE_DEVICES+some}${CUDA_VISIBLE_DEVICES:+one}
-    [ -f "$_ce_line" ] || "$_ce_shims/libexec/python-$_ce_platform" targets "$_ce_line" </dev/null
-    { [ -f "$_ce_line" ] && IFS= read -r _ce_line <"$_ce_line"; } || continue
-    ;;
-  esac
-  printf '%s\n' "$_ce_line"
-done <"$_ce_home/environment"
+[ -z "$_ce_changed" ] || _ce_put _CUDAENV_NAMES "$_ce_changed"
+[ -z "$_ce_keeps_record" ] || _ce_say _ce_put_first "$_ce_front"

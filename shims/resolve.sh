@@ -19,10 +19,16 @@ _ce_resolve() {
     if [ -x "$_ce_home/.nvcc" ] && [ -x "$_ce_home/.gcc" ]; then return 0; fi
   fi
   _ce_home=''
-  if [ ! -x "$_ce_shims/libexec/python-$_ce_platform" ]; then
+  _ce_answer=$(_ce_python resolve "$1" "$_ce_key") || return
+  _ce_home=${_ce_answer#*:} _ce_plain=${_ce_answer%%:*}
+}
+
+# Runs a verb of cudaenv/query.py for the project that was found. Call it in a subshell.
+_ce_python() {
+  if [ ! -f "$_ce_shims/libexec/python-$_ce_platform" ]; then
     echo "cudaenv: the shims are not set up for this machine; run \`cudaenv rehash\`" >&2
     return 1
   fi
-  _ce_answer=$("$_ce_shims/libexec/python-$_ce_platform" resolve "$1" "$_ce_key" </dev/null) || return
-  _ce_home=${_ce_answer#*:} _ce_plain=${_ce_answer%%:*}
+  [ -z "$_ce_build_tree" ] || cd -P "$_ce_start" || return
+  exec /bin/sh "$_ce_shims/libexec/python-$_ce_platform" "$@" </dev/null
 }

@@ -1,13 +1,14 @@
 # shellcheck shell=sh
 # Puts the words of a response file in its place if redirect.sh or link.sh must see them: those that name the shims'
-# parent, $_ce_hardcoded or a library of a selected toolkit. CMake writes CUDA's folders and libraries into such files.
+# parent, $_ce_hardcoded, $_ce_stale or a library of a selected toolkit. CMake writes those into such files.
 
 # Prints the file's words, quoted for sh, or fails if it is to stay as it is.
 # shellcheck disable=SC2016 # the program is awk's
 _ce_words_of() {
-  [ -f "$1" ] && first=$_ce_shims/ second=$_ce_hardcoded home=$_ce_home tool=$_ce_tool LC_ALL=C command -p awk '
+  [ -f "$1" ] && first=$_ce_shims/ second=$_ce_hardcoded third=$_ce_stale home=$_ce_home tool=$_ce_tool \
+    LC_ALL=C command -p awk '
     function finish() {
-      if (index(word, ENVIRON["first"]) || index(word, ENVIRON["second"])) wanted = 1
+      if (index(word, ENVIRON["first"]) || index(word, ENVIRON["second"]) || index(word, ENVIRON["third"])) wanted = 1
       if (ENVIRON["home"] != "" && word ~ /(^-l|\/lib)(cu|n[cpv])/) wanted = 1
       if (started) words[++count] = word
       word = ""; started = 0
@@ -46,7 +47,10 @@ for _ce_arg do
     nvcc:*) ;;
     *:@*) _ce_file=${_ce_arg#@} ;;
   esac
-  if [ -n "$_ce_file" ] && _ce_words=$(_ce_words_of "$_ce_file"); then _ce_own=$_ce_words; fi
+  if [ -n "$_ce_file" ] && _ce_words=$(_ce_words_of "$_ce_file"); then
+    _ce_own=$_ce_words
+    [ "${#_ce_words}" -lt 60000 ] || _ce_too_long=1 # for a command line; see run.sh
+  fi
   _ce_chunk=$_ce_chunk$_ce_own
 done
 eval "set -- $_ce_list$_ce_chunk$_ce_option"

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Sets _ce_torch to "VERSION@CUDA" when the first environment in line plainly holds a CUDA torch.
-# Otherwise leaves it empty, for cudaenv/torchinfo to decide.
+# Otherwise leaves it empty, for cudaenv/machine/torch.py to decide.
+# The first release's hook reads this file too, so _ce_start, _ce_torch and _ce_odd keep their names.
 
 _ce_torch='' _ce_env=${VIRTUAL_ENV-}
 if [ -n "${CONDA_PREFIX-}" ] && [ ! -d "$CONDA_PREFIX/condabin" ]; then
@@ -8,14 +9,16 @@ if [ -n "${CONDA_PREFIX-}" ] && [ ! -d "$CONDA_PREFIX/condabin" ]; then
   _ce_env=${_ce_env:-$CONDA_PREFIX}
 fi
 
-_ce_dir=$_ce_start _ce_count=0
-while [ -z "$_ce_env" ] && [ "$((_ce_count += 1))" -le 300 ]; do
-  for _ce_line in "$_ce_dir/venv" "$_ce_dir/.venv"; do
+_ce_folder=$_ce_start _ce_height=0
+while [ -z "$_ce_env" ] && [ "$((_ce_height += 1))" -le 300 ]; do
+  for _ce_line in "$_ce_folder/venv" "$_ce_folder/.venv"; do
     [ ! -d "$_ce_line/lib" ] || _ce_env=$_ce_line
   done
-  if [ -n "$_ce_env" ] && { [ ! -O "$_ce_env" ] || [ -L "$_ce_env" ]; }; then _ce_odd=1; fi
-  [ ! "$_ce_dir" -ef / ] || break
-  _ce_dir=$_ce_dir/..
+  if [ -n "$_ce_env" ] && { [ ! -O "$_ce_env" ] || [ -L "$_ce_env" ]; }; then
+    if command -v _ce_check_owner >/dev/null; then _ce_check_owner "$_ce_env" "$_ce_folder"; else _ce_odd=1; fi
+  fi
+  [ ! "$_ce_folder" -ef / ] || break
+  _ce_folder=$_ce_folder/..
 done
 
 # PYTHONPATH, and outside a venv the user site, come ahead of the environment.
@@ -30,23 +33,23 @@ if [ ! -f "$_ce_env/pyvenv.cfg" ]; then
   done
 fi
 
-_ce_found=''
+_ce_version_file=''
 for _ce_line in "${_ce_env:-/dev/null}"/lib/python*/site-packages/torch/version.py; do
   [ -r "$_ce_line" ] || continue
-  if [ -n "$_ce_found" ] && [ ! "$_ce_line" -ef "$_ce_found" ]; then _ce_odd=1; fi
-  _ce_found=$_ce_line
+  if [ -n "$_ce_version_file" ] && [ ! "$_ce_line" -ef "$_ce_version_file" ]; then _ce_odd=1; fi
+  _ce_version_file=$_ce_line
 done
-if [ -n "$_ce_found" ]; then
-  _ce_field=''
+if [ -n "$_ce_version_file" ]; then
+  _ce_version=''
   while IFS= read -r _ce_line; do
     case $_ce_line in
-      __version__*\'*\') _ce_field=${_ce_line#*\'} ;;
+      __version__*\'*\') _ce_version=${_ce_line#*\'} ;;
       cuda[:\ ]*=*\'*\')
         _ce_line=${_ce_line#*\'}
-        _ce_torch=${_ce_field%\'}@${_ce_line%\'}
+        _ce_torch=${_ce_version%\'}@${_ce_line%\'}
         break
         ;;
     esac
-  done <"$_ce_found"
+  done <"$_ce_version_file"
   case $_ce_torch in */*) _ce_torch='' ;; esac
 fi

@@ -49,6 +49,7 @@ _PLATFORMS = {
     ("linux", "aarch64"): "linux-sbsa",
     ("win32", "amd64"): "windows-x86_64",
 }
+PLATFORM_NAMES = tuple(_PLATFORMS.values())
 
 
 def platform() -> str:

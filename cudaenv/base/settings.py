@@ -43,6 +43,11 @@ class Settings:
         return self.shim_home / "bin"
 
     @property
+    def gcc_shims(self) -> Path:
+        """The shims without nvcc, for where there must seem to be none."""
+        return self.shim_home / "gcc/bin"
+
+    @property
     def global_file(self) -> Path:
         return self.config / "version"
 

@@ -1,8 +1,11 @@
 """GPU targets: torch's syntax, nvcc's and CMake's, and which ones to build for."""
 
+import re
 from typing import NamedTuple
 
 from cudaenv.catalog import facts
+
+_OPTIONS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
 
 
 class Default(NamedTuple):
@@ -20,12 +23,11 @@ def parse(arch: str) -> list[tuple[str, bool]]:
 
 
 def gencode_flags(arch: str) -> list[str]:
-    flags = []
-    for number, with_ptx in parse(arch):
-        flags.append(f"-gencode=arch=compute_{number},code=sm_{number}")
-        if with_ptx:
-            flags.append(f"-gencode=arch=compute_{number},code=compute_{number}")
-    return flags
+    return [flag for target in parse(arch) for flag in _flags(*target)]
+
+
+def _flags(number: str, with_ptx: bool) -> list[str]:
+    return [f"-gencode=arch=compute_{number},code={kind}_{number}" for kind in ("sm", "compute")[: 1 + with_ptx]]
 
 
 def cmake_list(arch: str) -> str:
@@ -59,10 +61,29 @@ def default(cuda: str, gpus: list[int], torch_targets: list[int] | None) -> Defa
     )
 
 
+def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """nvcc's arguments that choose a GPU, and the others."""
+    chosen: list[str] = []
+    others: list[str] = []
+    is_value = False
+    for word in arguments:
+        (chosen if is_value or word.partition("=")[0] in _OPTIONS else others).append(word)
+        is_value = not is_value and word in _OPTIONS
+    return chosen, others
+
+
+def named_in(arguments: list[str]) -> list[str]:
+    """["70", "90a"] of the arguments that choose a GPU."""
+    return list(dict.fromkeys(re.findall(r"(?:sm|compute)_(\d+[af]?)", " ".join(arguments))))
+
+
 def retargeted(arguments: list[str], arch: str) -> list[str]:
-    """nvcc's arguments with `arch` in place of their own targets, as shims/nvcc.sh does it on Linux."""
-    options = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
-    pairs = zip(["", *arguments], arguments, strict=False)
-    kept = [word for before, word in pairs if before not in options and word.partition("=")[0] not in options]
+    """nvcc's arguments with `arch` in place of their own targets. shims/targets.sh has the same rule."""
+    dropped, kept = split_arguments(arguments)
+    flags = []
+    for number, with_ptx in parse(arch):
+        # Code that was written for sm_90a does not compile for plain sm_90, nor to its PTX.
+        variant = next((number + letter for letter in "af" if f"_{number}{letter}" in " ".join(dropped)), None)
+        flags += _flags(variant or number, with_ptx and not variant)
     holds_one_target = {"-ptx", "--ptx", "-cubin", "--cubin"} & set(arguments)
-    return gencode_flags(arch)[: 1 if holds_one_target else None] + kept
+    return flags[: 1 if holds_one_target else None] + kept

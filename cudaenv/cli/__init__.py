@@ -27,6 +27,7 @@ VERBS = {
     "which": "Show the program that a shim would run",
     "prefix": "Show the directory to use as CUDA_HOME",
     "exec": "Run a command with the whole build environment",
+    "attach": "Make a Python environment use this project's toolchain",
     "env": "Print the build environment, for eval",
     "doctor": "Check this machine and project",
     "explain": "Name the cause in a failed build's log",
@@ -36,6 +37,7 @@ VERBS = {
     "init": "Set up a shell",
     "completions": "Print a shell's completions",
     "rehash": "Write the shims again",
+    "implode": "Remove all that cudaenv wrote",
 }
 _MODULES = {"local": "choose", "global": "choose", "shell": "choose"}
 

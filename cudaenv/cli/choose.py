@@ -1,6 +1,8 @@
 """`local`, `global` and `shell`: one way of choosing, kept in three places."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,7 +11,8 @@ from cudaenv.cli.common import gcc_option, json_option, open_store, print_json
 from cudaenv.project import pin
 from cudaenv.project.pin import PIN_NAME, SYSTEM, Request
 from cudaenv.project.selection import find_pin
-from cudaenv.workflows.choose import checked_request, set_file
+from cudaenv.store.entries import Store
+from cudaenv.workflows.choose import Change, checked_request, set_file
 
 
 def _choice_command(name: str) -> Callable[[Callable[..., None]], click.Command]:
@@ -19,19 +22,24 @@ def _choice_command(name: str) -> Callable[[Callable[..., None]], click.Command]
 
 
 @_choice_command("local")
-def local_command(version: str | None, unset: bool, gcc: str | None, as_json: bool) -> None:
+@click.option("--arch", metavar="LIST", help="Build for these GPU targets, such as 8.6 or '7.0;8.0+PTX'.")
+@click.option("--repair/--no-repair", default=None, help="Give every build here the repairs of `cudaenv build`.")
+@click.option("--libs/--no-libs", default=None, help="Let programs find the toolkit's shared libraries.")
+def local_command(unset: bool, as_json: bool, **options: Any) -> None:
     """Show or set this directory's version, in .cuda-version."""
-    store = open_store()
+    store, change = open_store(), Change(**options)
     directory = store.context.directory
-    if not (version or unset or gcc):
+    if change == Change() and not unset:
         path = find_pin(directory)
         if path is None:
             raise CudaenvError("no version is pinned here", "run `cudaenv sync` or `cudaenv local VERSION`")
         _show(pin.read(path)[0], str(path), as_json)
-    elif set_file(store, directory / PIN_NAME, version, unset, gcc):
+    elif _set_or_unset(store, directory / PIN_NAME, change, unset):
         from cudaenv.diagnose.doctor.project_files import warn_of_old_builds
+        from cudaenv.workflows.kept_binaries import warn_after_change
 
         warn_of_old_builds(store.reporter, directory)
+        warn_after_change(store.reporter, directory)
 
 
 @_choice_command("global")
@@ -40,9 +48,19 @@ def global_command(version: str | None, unset: bool, gcc: str | None, as_json: b
     store = open_store()
     path = store.settings.global_file
     if version or unset or gcc:
-        set_file(store, path, version, unset, gcc, keeps_gcc=False)
+        _set_or_unset(store, path, Change(version, gcc), unset, keeps_gcc=False)
     else:
         _show(pin.read(path)[0] if path.is_file() else Request(SYSTEM), str(path) if path.is_file() else None, as_json)
+
+
+def _set_or_unset(store: Store, path: Path, change: Change, unset: bool, keeps_gcc: bool = True) -> bool:
+    if not unset:
+        return set_file(store, path, change, keeps_gcc)
+    if change != Change():
+        raise click.UsageError("--unset takes no version and no other option")
+    was_there = path.exists()
+    path.unlink(missing_ok=True)
+    return was_there
 
 
 @_choice_command("shell")
@@ -60,7 +78,7 @@ def shell_command(version: str | None, unset: bool, gcc: str | None, as_json: bo
         print("unset")  # the hook's function does as this says
     else:
         current = pin.parse_word(word, "CUDAENV_VERSION") if word and not version else None
-        print(f"set {checked_request(store, current, version, gcc).word()}")
+        print(f"set {checked_request(store, current, Change(version, gcc)).word()}")
 
 
 def _show(request: Request, origin: str | None, as_json: bool) -> None:

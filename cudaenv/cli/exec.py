@@ -7,7 +7,8 @@ from cudaenv.workflows.exec import run
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.option("--cuda", metavar="VERSION", help="Use this version, whatever is selected.")
+@click.option("--libs", is_flag=True, help="Let it find the toolkit's shared libraries.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def exec_command(cuda: str | None, command: tuple[str, ...]) -> None:
+def exec_command(cuda: str | None, libs: bool, command: tuple[str, ...]) -> None:
     """Run COMMAND with the whole build environment, installing what is missing first."""
-    OS.exit_as(run(open_store(), cuda, command))
+    OS.exit_as(run(open_store(), cuda, command, libs=libs))

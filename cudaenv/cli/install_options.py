@@ -9,11 +9,11 @@ import click
 from cudaenv.base.errors import CudaenvError
 from cudaenv.catalog import facts
 from cudaenv.cli.common import gcc_option
-from cudaenv.install.lockfile import find_lock
 from cudaenv.install.request import Contents, InstallRequest, Origin, Reuse, Size
 from cudaenv.project import pin
 from cudaenv.project.selection import select
 from cudaenv.store.entries import Store
+from cudaenv.store.lockfile import find_lock
 from cudaenv.workflows.implied import implied_request
 
 F = TypeVar("F", bound=Callable[..., object])

@@ -4,11 +4,12 @@ import click
 
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.install_options import content_options, request_from_options
-from cudaenv.install.lockfile import lock_path, write_parts
 from cudaenv.install.preview import whole_plan
 from cudaenv.install.request import Size
 from cudaenv.project.selection import select
 from cudaenv.sources.registry import Sources
+from cudaenv.store.lockfile import lock_path, write_parts
+from cudaenv.toolchain.rehash import rehash
 
 
 @click.command("lock")
@@ -23,6 +24,7 @@ def lock_command(as_json: bool, **options: Any) -> None:
     parts = whole_plan(Sources(store), request, like=store.toolkit(request.choice.version))
     path = lock_path(store.context, select(store.context))
     write_parts(path, parts)
+    rehash(store)  # the shims follow the lock
     if as_json:
         print_json({"path": str(path), "parts": [part.to_json() for part in parts]})
     else:

@@ -7,7 +7,7 @@ from cudaenv.cli.common import open_store
 from cudaenv.project.selection import select
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import resolve
-from cudaenv.toolchain.variables import ARCH_LIST, compiler_variables, fixed_variables
+from cudaenv.toolchain.variables import ARCH_LIST, compiler_variables, fixed_variables, search_paths
 
 
 @click.command("modulefile")
@@ -27,6 +27,8 @@ def modulefile_command(version: str) -> None:
     print("conflict cudaenv")
     for name, value in variables.items():
         print(f"setenv {name} {quoting.tcl(value)}")
+    for name, place in search_paths(toolchain, home).items():
+        print(f"prepend-path {name} {quoting.tcl(place)}")
     for folder in ("gcc/bin", "bin"):
         print(f"prepend-path PATH {quoting.tcl(home / folder)}")
     if not toolchain.arch:

@@ -15,6 +15,7 @@ def version_command(bare: bool, as_json: bool) -> None:
     """Show the selected version, and what selected it."""
     store = open_store()
     selection = select(store.context)
+    selection.mention_ignored(store.reporter)
     report = {"cuda": selection.request.version, "gcc": selection.request.gcc, "origin": selection.origin, "home": None}
     try:
         toolchain = resolve(store, selection)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from cudaenv.base import tasks
 from cudaenv.base.files import scratch_name
-from cudaenv.install.lockfile import BUNDLE_NAME, write_parts
 from cudaenv.install.preview import whole_plan
 from cudaenv.install.request import InstallRequest
 from cudaenv.sources.net.downloads import Downloads, check_space
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
+from cudaenv.store.lockfile import BUNDLE_NAME, write_parts
 from cudaenv.store.locks import installing
 from cudaenv.store.manifest import Artifact
 from cudaenv.store.parts import Part

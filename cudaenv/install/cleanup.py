@@ -54,10 +54,7 @@ def _one_toolkit(store: Store, version: str) -> Path:
 
 
 def _unused(store: Store) -> list[Path]:
-    toolkits = store.entries("toolkits")
-    used = {name for toolkit in toolkits for name in store.pairing(toolkit.name).uses}
-    # A pin can ask for a gcc or an add-on that was installed for another toolkit. Its toolchain shows that.
-    chains = [folder.name for folder in children(store.toolchains) if (folder / ".nvcc").exists()]
+    used = {name for toolkit in store.entries("toolkits") for name in _used_by(store, toolkit.name)}
     found = [*children(store.downloads), *children(store.staging)]
     for kind in KINDS:
         entries = store.entries(kind)
@@ -65,7 +62,19 @@ def _unused(store: Store) -> list[Path]:
         replaced = [path for path in children(store.path / kind) if path.name.endswith(SET_ASIDE)]
         found += [path for path in replaced if path not in [entry.path for entry in entries]]
         for entry in entries if kind != "toolkits" else []:
-            in_use = f"{kind}/{entry.name}" in used or any(f"_{entry.name}_" in f"{chain}_" for chain in chains)
-            if not entry.shared and not in_use:
+            if not entry.shared and entry.name not in used:
                 found.append(entry.path)
     return found
+
+
+def _used_by(store: Store, toolkit: str) -> set[str]:
+    pairing = store.pairing(toolkit)
+    names = {name.partition("/")[2] for name in pairing.uses}
+    # A pin can ask for a gcc or an add-on that was installed for another toolkit. Its toolchain shows that.
+    for folder in children(store.toolchains):
+        names |= (
+            set(folder.name.removeprefix(f"{toolkit}_").split("_")) if folder.name.startswith(f"{toolkit}_") else set()
+        )
+    abandoned = {name for name in names if store.mark_file(toolkit, name, "abandoned").exists()}
+    pinned = {name for name in abandoned if store.mark_file(toolkit, name, "pinned").exists()}
+    return (names - abandoned) | pinned | store.own_entries(toolkit, pairing)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cudaenv.base import tasks
-from cudaenv.base.errors import CudaenvError, UnavailableError
+from cudaenv.base.errors import CudaenvError, NotInstalledError, UnavailableError
+from cudaenv.base.files import write_atomically
 from cudaenv.base.versions import is_prefix, major, minor
 from cudaenv.catalog import facts
 from cudaenv.install.assemble import Assembly
@@ -17,15 +18,16 @@ from cudaenv.install.planner import first_that_works
 from cudaenv.install.request import InstallRequest, Reuse, check_gcc, check_version, warn_of_bad_pair
 from cudaenv.machine.cuda_home import gcc_limit, nvcc_of, nvcc_version, stated_version
 from cudaenv.project.pin import SYSTEM
+from cudaenv.project.selection import COMMAND_LINE
 from cudaenv.sources import toolkit_tree
 from cudaenv.store.entries import Entry, Pairing, Store, write_document
-from cudaenv.store.locks import installing, locked
+from cudaenv.store.locks import installing, locked, may_lock
 from cudaenv.store.manifest import Manifest
 from cudaenv.store.parts import GIVEN, Part
 from cudaenv.store.publish import copy_by_links, publish, staging
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.rehash import changing, check_folders, refresh_if_stale
-from cudaenv.toolchain.resolve import Toolchain, find
+from cudaenv.toolchain.resolve import Toolchain, find, mark_as_pinned
 
 
 class _Dependencies(NamedTuple):
@@ -37,11 +39,27 @@ class _Dependencies(NamedTuple):
 def install(store: Store, request: InstallRequest) -> Toolchain:
     check_folders(store)
     check_version(request)
+    if not may_lock(store) and (toolchain := _already_there(store, request)):
+        return toolchain
     with installing(store):
         plan = plan_install(store, request)
         toolkit = _Installer(plan).execute()
         refresh_if_stale(store)
-        return find(store, plan.request.choice._replace(version=toolkit.name), request.where)
+        toolchain = find(store, plan.request.choice._replace(version=toolkit.name), request.where)
+        if request.where != COMMAND_LINE:
+            mark_as_pinned(store, plan.request.choice, toolchain)
+        return toolchain
+
+
+def _already_there(store: Store, request: InstallRequest) -> Toolchain | None:
+    """Another user's root serves, if it holds everything."""
+    request, _, kept, _, _ = plan_install(store, request)
+    try:
+        toolchain = find(store, request.choice._replace(version=kept.name), request.where) if kept else None
+    except NotInstalledError:
+        return None
+    having = {addon.manifest.addon for addon in toolchain.addons} if toolchain else set()
+    return toolchain if set(dict(request.contents.addons)) <= having and not request.default_gcc else None
 
 
 class _Installer:
@@ -206,7 +224,11 @@ class _Installer:
         return Pairing(gcc, addons, sorted({*uses, *used}))
 
     def _pair(self, toolkit: str, dependencies: _Dependencies) -> None:
-        write_document(self.store.pairing_file(toolkit), self._pairing(toolkit, dependencies)._asdict())
+        store, new = self.store, self._pairing(toolkit, dependencies)
+        before, after = (store.own_entries(toolkit, pairing) for pairing in (store.pairing(toolkit), new))
+        for name in before - after:
+            write_atomically(store.mark_file(toolkit, name, "abandoned"), "")
+        write_document(store.pairing_file(toolkit), new._asdict())
 
 
 def _final(error: CudaenvError, remark: str | None = None) -> CudaenvError:

@@ -43,7 +43,7 @@ def link(store: Store, path: Path, name: str | None) -> Entry:
         raise CudaenvError(
             f"{name!r} cannot be a name", f"use letters first, as in `cudaenv link {path} cluster-{minor(nvcc)}`"
         )
-    with locked(store, name, f"linking {name}"), staging(store, name) as folder:
+    with locked(store, f"link-{name}", f"linking {name}"), staging(store, f"link-{name}") as folder:
         taken = store.entry("toolkits", name)
         if taken and not same_file(taken.home, home):
             raise CudaenvError(

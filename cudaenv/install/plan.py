@@ -6,13 +6,13 @@ from cudaenv.base import host
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import is_number, is_prefix
 from cudaenv.catalog import facts
-from cudaenv.install.lockfile import BUNDLE_NAME, read_parts
 from cudaenv.install.planner import FixedPlanner, Offer, Planner
 from cudaenv.install.request import InstallRequest, Reuse, check_version
 from cudaenv.project.selection import COMMAND_LINE
 from cudaenv.sources.given import identify
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Entry, Store
+from cudaenv.store.lockfile import BUNDLE_NAME, read_parts
 from cudaenv.store.parts import Part
 from cudaenv.toolchain.resolve import find
 
@@ -104,8 +104,11 @@ def _narrowed(request: InstallRequest, origin: str, parts: list[Part]) -> Instal
                 raise CudaenvError(f"{origin} does not hold {lacking[0]}", f"make it again, using --with {lacking[0]}")
             choice = choice._replace(version=part.version)
         elif part.kind == "compilers" and is_prefix(choice.gcc or part.version, part.version):
-            default_gcc = part.version if default_gcc or not choice.gcc else None
+            # A bundle is the machine's whole supply. A lock file speaks for one project only.
+            default_gcc = part.version if default_gcc or (request.origin.given and not choice.gcc) else None
             choice = choice._replace(gcc=part.version)
+        elif part.addon == "cudnn" and not request.origin.given and "cudnn" not in addons:
+            choice = choice._replace(cudnn=part.version)
         elif part.kind == "addons":
             addons[part.addon] = part.version
     return request._replace(

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cudaenv.base.errors import UnavailableError
+from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.host import OS
-from cudaenv.base.versions import major, numbers
+from cudaenv.base.versions import is_number, major, numbers
 from cudaenv.catalog import facts, gcc_rules
 from cudaenv.install.plan import plan_install
 from cudaenv.install.planner import Offer, Planner, first_that_works
@@ -14,6 +14,7 @@ from cudaenv.project.pin import SYSTEM
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Entry, Store
 from cudaenv.store.parts import Part
+from cudaenv.toolchain.resolve import find
 
 
 class PlannedFile(NamedTuple):
@@ -77,7 +78,11 @@ def whole_plan(
     """
     check_version(request)
     store, planner = sources.store, Planner(sources, request.origin.source)
+    like = None if like and like.linked else like
     version = like.version if like else request.choice.version
+    if not is_number(version):
+        linked = find(store, request.choice, request.where).toolkit  # raises the error for an unknown name
+        raise CudaenvError(f"{version} is linked, so it has no files to fetch", f"name its release, {linked.version}")
     offers = planner.toolkits(version, request.contents.wanted(like))
     offers.sort(key=lambda offer: not (like and offer.source == like.manifest.source))
     toolkit = first_that_works(store.reporter, f"CUDA {version}", offers, use)

@@ -49,8 +49,17 @@ def read_hardware(context: Context) -> Hardware:
     if driver and not listing:
         listing = context.output_of(sys.executable, "-I", "-S", "-c", _ASK_DRIVER, timeout=15)
     found = re.findall(r"(?m)^(.+), (\d+)\.(\d)\s*$", listing)
-    hidden = context.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1", "NoDevFiles")
-    return Hardware(driver, [] if hidden else [Gpu(name, int(major + minor)) for name, major, minor in found])
+    return Hardware(driver, _visible(context, [Gpu(name, int(major + minor)) for name, major, minor in found]))
+
+
+def _visible(context: Context, gpus: list[Gpu]) -> list[Gpu]:
+    """CUDA numbers the GPUs as nvidia-smi does only when asked to. Otherwise any of them may be meant."""
+    listed = [word.strip() for word in context.environ.get("CUDA_VISIBLE_DEVICES", "all").split(",")]
+    if listed[0] in ("", "NoDevFiles") or listed[0].startswith("-"):
+        return []
+    if context.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":
+        return [gpu for number, gpu in enumerate(gpus) if str(number) in listed] or gpus
+    return gpus
 
 
 def _first_version(text: str) -> str | None:

@@ -11,7 +11,7 @@ from cudaenv.base.host import OS
 from cudaenv.base.settings import Settings
 from cudaenv.base.versions import numbers
 
-_LAUNCHERS = ("env", "ccache", "sccache", "distcc", "icecc")  # words of CC that come before the compiler
+LAUNCHERS = ("env", "ccache", "sccache", "distcc", "icecc")  # words of CC that come before the compiler
 
 
 def is_ours(settings: Settings, folder: Path | str) -> bool:
@@ -53,12 +53,12 @@ def libstdcxx(first: list[Path]) -> tuple[Path, str] | None:
 def compiler_in(command: str) -> str:
     """The compiler that a value of CC or CXX, such as `ccache g++ -m64`, runs. shims/compiler.sh has the same rule."""
     rest = command.strip(" ")
-    while " " in rest and os.path.basename(rest.partition(" ")[0]) in _LAUNCHERS:
+    while " " in rest and os.path.basename(rest.partition(" ")[0]) in LAUNCHERS:
         rest = rest.partition(" ")[2].lstrip(" ")
     return rest.partition(" -")[0].rstrip(" ")
 
 
 def reaches_a_shim(settings: Settings, command: str) -> bool:
     """Whether a value of CC or CXX is a shim, or a name that PATH leads to one."""
-    name = compiler_in(command).removeprefix(f"{settings.shims}/")
+    name = compiler_in(command).removeprefix(f"{settings.shims}{os.sep}")
     return os.sep not in name and os.path.isfile(settings.shims / name)

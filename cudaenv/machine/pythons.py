@@ -19,7 +19,7 @@ _PRINT_PATH = "import sys; sys.stdout.write('\\n'.join(sys.path[1:]))"
 class Python(NamedTuple):
     label: str
     root: Path | None  # of a venv or a conda environment
-    program: Path | None = None  # of any other Python, which has to be asked
+    program: Path | None = None  # if it was named, or has no root
 
     def import_folders(self, context: Context) -> list[Path]:
         """In the order of sys.path."""
@@ -80,7 +80,7 @@ def site_folders(root: Path) -> list[Path]:
 def _of_program(program: Path, label: str) -> Python:
     for root in (program.parent.parent, program.parent):
         if os.path.exists(root / "pyvenv.cfg") or os.path.isdir(root / "conda-meta"):
-            return Python(label, root)
+            return Python(label, root, program)
     return Python(label, None, program)
 
 

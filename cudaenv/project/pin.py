@@ -11,6 +11,8 @@ from cudaenv.base.files import write_atomically
 from cudaenv.base.versions import parse_cuda
 
 PIN_NAME = ".cuda-version"
+LOCK_NAME = "cudaenv.lock"
+ON = "on"
 SYSTEM, TORCH = "system", "torch"
 MAX_BYTES = 64 * 1024
 NAME = r"[a-z][a-z0-9_.-]{0,63}"
@@ -21,6 +23,8 @@ _OPTIONS = {
     "cudnn": (_DOTTED, "cudnn=8"),
     "arch": (rf"{_TARGET}(;{_TARGET}){{0,15}}", "arch=8.6 or arch=7.0;8.0+PTX"),
     "msvc": (rf"{_DOTTED}(\+unsupported)?", "msvc=14.29"),
+    "repair": ("on|off", "repair=on or repair=off"),
+    "libs": ("on|off", "libs=on or libs=off"),
     "format": ("1", "a newer cudaenv for any format but 1"),
 }
 
@@ -33,6 +37,8 @@ class Request(NamedTuple):
     cudnn: str | None = None
     arch: str | None = None
     msvc: str | None = None
+    repair: str | None = None
+    libs: str | None = None
 
     def lines(self) -> list[str]:
         options = zip(self._fields[1:], self[1:], strict=True)
@@ -57,14 +63,47 @@ def read(path: Path) -> tuple[Request, str]:
     return _parse((f"{path}:{number}", line) for number, line in enumerate(lines, 1))
 
 
-def write(path: Path, request: Request) -> None:
-    """Write the version first, where other tools look for it, and keep the file's comments."""
+def read_to_change(path: Path) -> Request | None:
+    """None if there is no file. A version that cannot be read is empty, since it is about to be replaced."""
+    if not os.path.exists(path):
+        return None
+    lines = [(f"{path}:{number}", line) for number, line in enumerate(_read_lines(path), 1)]
+    first = next((line for line in lines if _key_of(line[1]) == ""), None)
     try:
-        comments = [line for line in _read_lines(path) if line.lstrip().startswith("#")]
+        options = _parse([("", SYSTEM), *(line for line in lines if line is not first)])[0]
+    except CudaenvError as error:
+        raise CudaenvError(f"{error}; the file was left as it is", f"correct that line first: {error.hint}") from None
+    try:
+        return options._replace(version=_parse([first])[0].version if first else "")
     except CudaenvError:
-        comments = []
+        return options._replace(version="")
+
+
+def write(path: Path, request: Request) -> None:
+    """Lines that already say the right thing stay as they are. The version comes first, where other tools look."""
+    current = read_to_change(path)
+    old = "\n".join(_read_lines(path)).strip("\n").splitlines() if current else []
+    start = next((number for number, line in enumerate(old) if _key_of(line) == ""), None)
+    old = ["0", *old] if start is None else [*old[start:], *old[:start]]
+    wanted, had = request._asdict(), current._asdict() if current else {}
+    lines = []
+    for number, line in enumerate(old):
+        key = _key_of(line) if number else "version"
+        if key not in wanted or wanted[key] == had.get(key):
+            lines.append(line)
+            continue
+        comment = "".join(line.partition("#")[1:])
+        setting = wanted[key] and (f"{key}={wanted[key]}" if number else wanted[key])
+        lines += filter(None, [" ".join(filter(None, (setting, comment)))])
+    lines[1:1] = [f"{key}={value}" for key, value in list(wanted.items())[1:] if value and not had.get(key)]
     # A link is replaced, never followed: it may come from a stranger's repository.
-    write_atomically(path, "".join(f"{line}\n" for line in request.lines() + comments))
+    write_atomically(path, "".join(f"{line}\n" for line in lines))
+
+
+def _key_of(line: str) -> str | None:
+    """Empty for a version's line, and None for one that says nothing."""
+    key, equals, _ = _unquoted(line.partition("#")[0]).partition("=")
+    return key.strip().lower() if equals else "" if key else None
 
 
 def parse_option(key: str, value: str, origin: str) -> str:
@@ -88,7 +127,7 @@ def _read_lines(path: Path) -> list[str]:
             f"cannot read {path}: {error.strerror}", "make it readable, or set CUDAENV_VERSION"
         ) from None
     if len(data) > MAX_BYTES:
-        raise CudaenvError(f"{path} is larger than 64 KiB", "replace it with `cudaenv local VERSION`")
+        raise CudaenvError(f"{path} is larger than 64 KiB", "delete it, then run `cudaenv local VERSION`")
     return _as_a_shell_reads(data).replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
@@ -116,7 +155,9 @@ def _parse(lines: Iterable[tuple[str, str]]) -> tuple[Request, str]:
                 f"{origin}: {_shown(line)} is a second version", "keep one version, then key=value lines"
             )
         elif key not in _OPTIONS:
-            raise CudaenvError(f"{origin}: unknown key {_shown(key)}", "the keys are gcc, cudnn, arch and msvc")
+            raise CudaenvError(
+                f"{origin}: unknown key {_shown(key)}", "the keys are gcc, cudnn, arch, msvc, repair and libs"
+            )
         elif key in options:
             raise CudaenvError(f"{origin}: {key} is given twice", "keep one of the two lines")
         else:

@@ -129,6 +129,16 @@ class Store:
                 return Pairing(document.get("gcc"), document["addons"], document["uses"])
         return Pairing(None, {}, [])
 
+    def own_entries(self, toolkit: str, pairing: Pairing) -> set[str]:
+        """The names of the gcc and the add-ons that go with a toolkit when the pin does not say."""
+        entry = self.entry("toolkits", toolkit)
+        addons = [self.addon(*item, entry.version) for item in pairing.addons.items()] if entry else []
+        return {found.name for found in (self.compiler(pairing.gcc) if pairing.gcc else None, *addons) if found}
+
+    def mark_file(self, toolkit: str, entry: str, mark: Literal["pinned", "abandoned"]) -> Path:
+        """For `prune`: a pin has asked for this gcc or add-on, or the toolkit has had it as its own and left it."""
+        return self.path / "marks" / f"{toolkit}_{entry}.{mark}"
+
     def pairing_file(self, toolkit: str) -> Path:
         return self.path / "pairings" / f"{toolkit}.json"
 

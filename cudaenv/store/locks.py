@@ -45,6 +45,12 @@ def locked(store: Store, name: str, purpose: str) -> Iterator[None]:
         lock.release()
 
 
+def may_lock(store: Store) -> bool:
+    """False in a read-only root, or another user's."""
+    existing = (path for path in (store.locks / "gate.lock", store.locks, store.settings.cache) if os.path.exists(path))
+    return all(os.access(path, os.W_OK) for path in existing)
+
+
 @contextmanager
 def installing(store: Store) -> Iterator[None]:
     """Held by each of any number of installs, so that nothing is removed beneath them."""

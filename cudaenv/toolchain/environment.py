@@ -1,44 +1,53 @@
 """The environment of a build on this machine."""
 
+import os
+from collections.abc import Mapping
+
 from cudaenv.catalog import targets
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.programs import reaches_a_shim
 from cudaenv.machine.torch import active_torch
 from cudaenv.store.entries import Store
-from cudaenv.toolchain import platform
+from cudaenv.toolchain import platform, record
 from cudaenv.toolchain.resolve import Toolchain
-from cudaenv.toolchain.variables import ARCH_LIST, Changes, compiler_variables, fixed_variables
+from cudaenv.toolchain.variables import (
+    ARCH_LIST,
+    Changes,
+    compiler_variables,
+    fixed_variables,
+    search_paths,
+    target_variables,
+)
 
 
-def build_environment(store: Store, toolchain: Toolchain, *, sets_plain_gcc: bool = True) -> Changes:
-    """The whole environment for a build on this machine, given what this process has inherited."""
-    home = platform.current().home_of(store, toolchain)
+def environment_for(store: Store, toolchain: Toolchain | None, more: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The whole environment for a build, in place of whatever was chosen further out."""
+    clean = record.undone(store.settings, store.context.environ)
+    changes = build_changes(Store(store.context._replace(environ=clean)), toolchain) if toolchain else Changes({}, [])
+    return record.applied(clean, changes._replace(variables={**changes.variables, **(more or {})}))
+
+
+def build_changes(store: Store, toolchain: Toolchain, *, sets_plain_gcc: bool = True) -> Changes:
+    """What a build on this machine needs, given what this process has inherited."""
+    environ, home = store.context.environ, platform.current().home_of(store, toolchain)
     variables = fixed_variables(toolchain, home)
     for name, value in compiler_variables(toolchain, home).items():
-        inherited = store.context.environ.get(name)
-        if sets_plain_gcc and inherited and not reaches_a_shim(store.settings, inherited):
+        if sets_plain_gcc and environ.get(name) and not reaches_a_shim(store.settings, environ[name]):
             variables[name] = value
-    # A list that the hook chose for another toolchain is not the user's own.
-    own_list = store.context.environ.get(ARCH_LIST) not in (
-        None,
-        "",
-        store.context.environ.get(f"_CUDAENV_SET_{ARCH_LIST}"),
-    )
-    if not toolchain.arch and not own_list:
-        arch = default_targets(store, toolchain)
-        if arch or store.context.environ.get(ARCH_LIST):
-            variables[ARCH_LIST] = arch or ""
-            variables[f"_CUDAENV_SET_{ARCH_LIST}"] = arch or ""
-    return platform.current().with_host_compiler(
-        store, toolchain, Changes(variables, [str(home / "bin")]), sets_plain_gcc
-    )
+    for name, folder in search_paths(toolchain, home).items():
+        variables[name] = os.pathsep.join(filter(None, [str(folder), environ.get(name)]))
+    if not toolchain.arch and (arch := default_targets(store, toolchain)):
+        variables |= {name: value for name, value in target_variables(arch).items() if not environ.get(name)}
+    changes = Changes(variables, [str(home / "bin")])
+    return platform.current().completed(store, toolchain, changes, sets_plain_gcc)
 
 
 def default_targets(store: Store, toolchain: Toolchain) -> str | None:
+    """None where torch's and CMake's own choice is right."""
     gpus = sorted({gpu.sm for gpu in read_hardware(store.context).gpus})
     torch = active_torch(store.context, store.context.start) if gpus else None
     chosen = targets.default(toolchain.toolkit.version, gpus, torch.known_targets() if torch else None)
-    if chosen and chosen.notice:
+    if chosen and chosen.notice and not store.context.environ.get(ARCH_LIST):
         _say_once(store, f"{toolchain.toolkit.name}-{max(gpus)}-{chosen.arch}", chosen.notice)
     return chosen.arch if chosen else None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cudaenv.base import host
 from cudaenv.base.settings import Settings
+from cudaenv.store.entries import Store
 
 _SCRIPT = """\
 # Written by cudaenv, which will write it again.
@@ -46,3 +47,21 @@ def launcher_text(settings: Settings, arguments: str = "sys.argv[1:]") -> str:
 def _holds_packages(folder: str) -> bool:
     own = (sys.prefix, site.USER_BASE or sys.prefix)
     return folder.endswith(("site-packages", "dist-packages")) and folder.startswith(own)
+
+
+def payload_text(name: str) -> str:
+    return (Path(__file__).parents[1] / "payload" / name).read_text(encoding="utf-8")
+
+
+def attachment_script_path(settings: Settings) -> Path:
+    """Attached environments name it, so its place never changes."""
+    return settings.shim_home / "libexec" / f"attach-{host.platform()}.py"
+
+
+def attachment_script(store: Store) -> str:
+    """The .pth file that runs it gives it `project` and `site`."""
+    settings = store.settings
+    places = {"python": python(), "package": __file__, "launcher": launcher_path(settings), "index": store.index}
+    places |= {"shims": settings.shim_home, "global": settings.global_file}
+    cudaenv = {name: str(path) for name, path in places.items()}
+    return f"{payload_text('attach.py')}\n\nattach(project, site, {cudaenv!a})\n"

@@ -21,8 +21,8 @@ class Platform(Protocol):
     def home_of(self, store: Store, toolchain: Toolchain) -> Path:
         """The directory for CUDA_HOME, made if need be."""
 
-    def with_host_compiler(self, store: Store, toolchain: Toolchain, changes: "Changes", plain_gcc: bool) -> "Changes":
-        """Add what a build needs of gcc or MSVC."""
+    def completed(self, store: Store, toolchain: Toolchain, changes: "Changes", plain_gcc: bool) -> "Changes":
+        """Add the host compiler, and what else a build needs here."""
 
     def smoke_test(self, store: Store, toolchain: Toolchain, scratch: Path) -> str | None:
         """Why a toolchain, which may still be staged, cannot compile; None if it can."""

@@ -13,7 +13,7 @@ from cudaenv.base.host import OS
 from cudaenv.store.entries import KINDS, Store
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.hooks import hook_file, hook_text
-from cudaenv.toolchain.launcher import launcher_path, launcher_text, python
+from cudaenv.toolchain.launcher import attachment_script, attachment_script_path, launcher_path, launcher_text, python
 
 
 def rehash(store: Store) -> None:
@@ -64,6 +64,7 @@ def _write_everything(store: Store) -> None:
         # Without the mark, PowerShell 5.1 reads a file in the local code page.
         mark = "\ufeff" if shell == "powershell" else ""
         write_atomically(hook_file(store, shell), mark + hook_text(store, shell))
+    write_atomically(attachment_script_path(store.settings), attachment_script(store))
     platform.current().write_shims(store)
     write_atomically(store.index / ".generation", os.urandom(8).hex() + "\n")
     write_atomically(store.index / ".stamp", _stamp(store))
@@ -71,6 +72,10 @@ def _write_everything(store: Store) -> None:
 
 def _stamp(store: Store) -> str:
     """Changes whenever what `rehash` would write may have."""
-    watched = [Path(cudaenv.__file__), *(root / name for root in store.roots() for name in (*KINDS, "pairings"))]
+    watched = [
+        Path(cudaenv.__file__),
+        Path(__file__),
+        *(root / name for root in store.roots() for name in (*KINDS, "pairings")),
+    ]
     times = [(str(path), path.stat().st_mtime_ns) for path in watched if os.path.exists(path)]
     return f"{zlib.crc32(ascii((cudaenv.__version__, python(), times)).encode()):08x}"

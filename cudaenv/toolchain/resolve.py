@@ -1,13 +1,15 @@
 """From a selection to the installed toolkit, gcc and add-ons that satisfy it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.base.errors import CudaenvError, NotInstalledError
+from cudaenv.base.files import write_atomically
 from cudaenv.base.host import OS
 from cudaenv.base.versions import is_number, is_prefix, major, minor
-from cudaenv.project.pin import SYSTEM, TORCH, Request
+from cudaenv.project.pin import LOCK_NAME, ON, SYSTEM, TORCH, Request
 from cudaenv.project.selection import Selection
 from cudaenv.store.entries import Entry, Store
 
@@ -20,6 +22,8 @@ class Toolchain(NamedTuple):
     addons: tuple[Entry, ...] = ()
     arch: str | None = None
     msvc: str | None = None
+    repair: bool = False
+    libs: bool = False
 
     @property
     def name(self) -> str:
@@ -27,7 +31,7 @@ class Toolchain(NamedTuple):
         parts += [addon.name for addon in self.addons]
         if self.arch:
             parts.append("arch-" + self.arch.replace(";", "-").replace("+", ""))
-        return "_".join(parts)
+        return "_".join(parts + ["repair"] * self.repair + ["libs"] * self.libs)
 
     @property
     def gcc(self) -> str | None:
@@ -41,7 +45,14 @@ class Toolchain(NamedTuple):
         """A request that gives this same toolchain anywhere."""
         cudnn = next((addon.version for addon in self.addons if addon.manifest.addon == "cudnn"), None)
         gcc = self.compiler.version if self.compiler else self.gcc
-        return Request(self.toolkit.name, gcc, cudnn, self.arch, self.msvc)
+        return Request(
+            self.toolkit.name,
+            gcc,
+            cudnn,
+            self.arch,
+            self.msvc,
+            *(ON if on else None for on in (self.repair, self.libs)),
+        )
 
 
 def gcc_tool(name: str) -> str | None:
@@ -52,7 +63,41 @@ def gcc_tool(name: str) -> str | None:
 def resolve(store: Store, selection: Selection) -> Toolchain | None:
     """None when the selection is the system's."""
     request = concrete_request(store, selection)
-    return None if request.version == SYSTEM else find(store, request, selection.where)
+    if request.version == SYSTEM:
+        return None
+    lock = Path(selection.origin).with_name(LOCK_NAME) if selection.scope == "local" and selection.origin else None
+    locked = _as_locked(store, request, lock) if lock and os.path.isfile(lock) and not OS.is_planted(lock) else request
+    toolchain = find(store, locked, selection.where)
+    if selection.scope != "shell":
+        mark_as_pinned(store, locked, toolchain)
+    return toolchain
+
+
+def mark_as_pinned(store: Store, request: Request, toolchain: Toolchain) -> None:
+    """So that `prune` keeps what a pin names."""
+    for entry in (*[toolchain.compiler] * bool(request.gcc), *toolchain.addons * bool(request.cudnn)):
+        if entry and not os.path.exists(mark := store.mark_file(toolchain.toolkit.name, entry.name, "pinned")):
+            with suppress(OSError):  # nobody prunes a read-only store
+                write_atomically(mark, "")
+
+
+def _as_locked(store: Store, request: Request, lock: Path) -> Request:
+    """The lock's release, gcc and cuDNN, where they suit the pin and are installed. `install` judges the rest."""
+    from cudaenv.store.lockfile import read_parts
+
+    try:
+        toolkit, *others = read_parts(lock)
+    except (CudaenvError, ValueError):
+        return request
+    if not (is_prefix(request.version, toolkit.version) and store.toolkit(toolkit.version)):
+        return request
+    request = request._replace(version=toolkit.version)
+    for part in (part for part in others if store.entry(part.kind, part.name)):
+        if part.kind == "compilers" and is_prefix(request.gcc or part.version, part.version):
+            request = request._replace(gcc=part.version)
+        elif part.addon == "cudnn" and is_prefix(request.cudnn or part.version, part.version):
+            request = request._replace(cudnn=part.version)
+    return request
 
 
 def concrete_request(store: Store, selection: Selection) -> Request:
@@ -71,6 +116,11 @@ def find(store: Store, request: Request, where: str) -> Toolchain:
     if not os.path.isfile(toolkit.home / "bin" / f"nvcc{OS.EXE}"):
         repair = f"cudaenv uninstall {toolkit.name}" if toolkit.linked else install_command(request)
         raise NotInstalledError(f"CUDA {toolkit.name} has lost its nvcc in {toolkit.home}", f"run `{repair}`")
+    if not os.access(toolkit.home / "bin" / f"nvcc{OS.EXE}", os.X_OK):
+        raise CudaenvError(
+            f"the nvcc in {toolkit.home} may not be run; its disk may be mounted noexec",
+            "set CUDAENV_ROOT to a disk that may hold programs, and run `cudaenv install`",
+        )
     pairing = store.pairing(toolkit.name)
     gcc = (request.gcc or pairing.gcc or _default_gcc(toolkit)) if OS.USES_GCC else SYSTEM
     compiler = None if gcc == SYSTEM else store.compiler(gcc)
@@ -82,7 +132,9 @@ def find(store: Store, request: Request, where: str) -> Toolchain:
         if addon is None:
             raise _not_installed(f"{name} {version} for CUDA {minor(toolkit.version)}", request, where)
         addons.append(addon)
-    return Toolchain(toolkit, compiler, tuple(addons), request.arch, request.msvc)
+    return Toolchain(
+        toolkit, compiler, tuple(addons), request.arch, request.msvc, request.repair == ON, request.libs == ON
+    )
 
 
 def install_command(request: Request) -> str:

@@ -49,8 +49,18 @@ def fixed_variables(toolchain: Toolchain, home: Path) -> dict[str, str]:
         found |= {f"{name}_{kind}": addon.path / "include" for kind in ("INCLUDE_DIR", "INCLUDE_PATH")}
         found |= {f"{name}_{kind}": libraries for kind in ("LIB_DIR", "LIBRARY")}
     if toolchain.arch:
-        found |= {ARCH_LIST: toolchain.arch, "CUDAARCHS": targets.cmake_list(toolchain.arch)}
+        found |= target_variables(toolchain.arch)
     return {name: str(value) for name, value in found.items()}
+
+
+def target_variables(arch: str) -> dict[str, str]:
+    return {ARCH_LIST: arch, "CUDAARCHS": targets.cmake_list(arch)}
+
+
+def search_paths(toolchain: Toolchain, home: Path) -> dict[str, Path]:
+    """Folders to put at the front of these lists. Windows finds libraries by PATH, where they always are."""
+    found = {"LD_LIBRARY_PATH": home / "runtime"} if toolchain.libs and OS.HAS_LINKS else {}
+    return found | ({"PYTHONPATH": home / "libexec/python"} if toolchain.repair and OS.HAS_LINKS else {})
 
 
 def compiler_variables(toolchain: Toolchain, home: Path) -> dict[str, str]:
@@ -63,5 +73,6 @@ def hook_lines(toolchain: Toolchain, home: Path) -> list[str]:
     lines = [f"!{name}={value}" for name, value in fixed_variables(toolchain, home).items()]
     lines += [f"?{name}={value}" for name, value in compiler_variables(toolchain, home).items()]
     if not toolchain.arch:
-        lines.append(f"+{ARCH_LIST}={facts.cuda(toolchain.toolkit.version).blind_arch}")
+        defaults = target_variables(facts.cuda(toolchain.toolkit.version).blind_arch)
+        lines += [f"+{name}={value}" for name, value in defaults.items()]
     return lines

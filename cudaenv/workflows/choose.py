@@ -1,52 +1,60 @@
 """Setting a choice, in a pin, the global file or a shell."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-from cudaenv.base.errors import CudaenvError, NotInstalledError, UsageError
+from cudaenv.base.errors import NotInstalledError, UsageError
 from cudaenv.base.versions import is_number
 from cudaenv.catalog import gcc_rules
 from cudaenv.project import pin
-from cudaenv.project.pin import SYSTEM, TORCH, Request
+from cudaenv.project.pin import ON, SYSTEM, TORCH, Request
+from cudaenv.project.selection import COMMAND_LINE
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.rehash import refresh_if_stale
-from cudaenv.toolchain.resolve import find
+from cudaenv.toolchain.resolve import find, mark_as_pinned
 
 
-def set_file(
-    store: Store, path: Path, version: str | None, unset: bool, gcc: str | None, keeps_gcc: bool = True
-) -> bool:
+class Change(NamedTuple):
+    """None leaves a line as it is."""
+
+    version: str | None = None
+    gcc: str | None = None
+    arch: str | None = None
+    repair: bool | None = None
+    libs: bool | None = None
+
+
+def set_file(store: Store, path: Path, change: Change, keeps_gcc: bool = True) -> bool:
     """Says whether the choice changed."""
-    if unset and (version or gcc):
-        raise UsageError("--unset takes neither a version nor --gcc")
-    try:
-        current = pin.read(path)[0] if path.exists() else None
-    except CudaenvError:
-        current = None
-    if unset:
-        path.unlink(missing_ok=True)
-        return current is not None
-    kept = current._replace(gcc=None) if current and version and not keeps_gcc else current
-    request = checked_request(store, kept, version, gcc)
+    current = pin.read_to_change(path)
+    kept = current._replace(gcc=None) if current and change.version and not keeps_gcc else current
+    request = checked_request(store, kept, change)
     refresh_if_stale(store)
     pin.write(path, request)
     return request != current
 
 
-def checked_request(store: Store, current: Request | None, version: str | None, gcc: str | None) -> Request:
+def checked_request(store: Store, current: Request | None, change: Change) -> Request:
     """The options of the current choice stay, except a gcc that the new version refuses."""
-    given = pin.parse_word(version, "the command line") if version else current
-    if given is None:
-        raise UsageError("give a VERSION too")
+    given = pin.parse_word(change.version, COMMAND_LINE) if change.version else current
+    if given is None or not given.version:
+        raise UsageError("there is no version here to add that to", "give a VERSION too")
     request = (current or given)._replace(**{key: value for key, value in given._asdict().items() if value})
+    if change.arch:
+        request = request._replace(arch=pin.parse_option("arch", change.arch, "--arch"))
+    if change.repair is not None:
+        request = request._replace(repair=ON if change.repair else None)
+    if change.libs is not None:
+        request = request._replace(libs=ON if change.libs else None)
     if request.version == SYSTEM:
-        return Request(SYSTEM)
-    if not (gcc or given.gcc) and (objection := _objection(request)):
+        return request
+    if not (change.gcc or (change.version and given.gcc)) and (objection := _objection(request)):
         store.reporter.note(f"dropped gcc={request.gcc}: {objection}")
         request = request._replace(gcc=None)
-    request = request.with_gcc(gcc)
+    request = request.with_gcc(change.gcc)
     if request.version != TORCH:
         try:
-            find(store, request, "the command line")
+            mark_as_pinned(store, request, find(store, request, COMMAND_LINE))
         except NotInstalledError as error:
             store.reporter.note(f"{str(error).removesuffix(' (set by the command line)')}; {error.hint}")
     if problem := _objection(request) or (

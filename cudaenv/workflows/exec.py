@@ -7,24 +7,30 @@ import shutil
 from cudaenv.base.errors import CudaenvError, NotInstalledError, ToolMissingError
 from cudaenv.base.host import OS
 from cudaenv.install.request import Contents, Size
-from cudaenv.machine.programs import is_ours
+from cudaenv.machine.cuda_home import nvcc_of
 from cudaenv.machine.torch import active_torch
 from cudaenv.project.detect import NoTorchError
 from cudaenv.project.pin import SYSTEM
 from cudaenv.project.selection import Selection, select
 from cudaenv.store.entries import Store
-from cudaenv.toolchain.environment import build_environment
+from cudaenv.toolchain.environment import environment_for
 from cudaenv.toolchain.rehash import refresh_if_stale
 from cudaenv.toolchain.resolve import Toolchain, find
 from cudaenv.workflows.implied import implied_request
+from cudaenv.workflows.kept_binaries import mention_kept_binaries
 
 
-def run(store: Store, cuda: str | None, command: tuple[str, ...]) -> int:
+def run(store: Store, cuda: str | None, command: tuple[str, ...], *, libs: bool = False) -> int:
     """The command's exit code, or minus the signal that ended it."""
     selection = select(store.context, cuda)
+    selection.mention_ignored(store.reporter)
     toolchain = ensure_toolchain(store, selection)
-    environment = environment_for(store, toolchain)
+    if toolchain and libs:
+        toolchain = toolchain._replace(libs=True)
+    environment = chosen_environment(store, toolchain)
     if toolchain:
+        _check_it_runs(store, toolchain)
+        mention_kept_binaries(store, toolchain, command)
         _mention_build_isolation(store, command, selection)
     program = shutil.which(command[0], path=environment.get("PATH"))
     if program is None:
@@ -35,14 +41,11 @@ def run(store: Store, cuda: str | None, command: tuple[str, ...]) -> int:
     return code
 
 
-def environment_for(store: Store, toolchain: Toolchain | None) -> dict[str, str]:
-    environment = _without_outer_choice(store)
+def chosen_environment(store: Store, toolchain: Toolchain | None) -> dict[str, str]:
+    """The choice holds for every child, wherever it runs."""
+    environment = environment_for(store, toolchain)
     environment["CUDAENV_VERSION"] = toolchain.request().word() if toolchain else SYSTEM
-    if toolchain:
-        inner = Store(store.context._replace(environ=environment))
-        environment |= build_environment(inner, toolchain).applied(environment)
-        environment["_CUDAENV_HOME"] = environment["CUDA_HOME"]
-    return environment
+    return environment | ({"_CUDAENV_HOME": environment["CUDA_HOME"]} if toolchain else {})
 
 
 def ensure_toolchain(store: Store, selection: Selection) -> Toolchain | None:
@@ -68,6 +71,15 @@ def ensure_toolchain(store: Store, selection: Selection) -> Toolchain | None:
     return install(store, request)
 
 
+def _check_it_runs(store: Store, toolchain: Toolchain) -> None:
+    """The search of PATH would pass over a wrapper that may not be run, and find the system's nvcc."""
+    if not os.access(nvcc_of(toolchain.home(store)), os.X_OK):
+        raise CudaenvError(
+            f"the programs in {toolchain.home(store)} may not be run; its disk may be mounted noexec",
+            "set CUDAENV_ROOT to a disk that may hold programs",
+        )
+
+
 def _refresh_if_writable(store: Store) -> None:
     """A compute node may see the home directory read-only."""
     if os.access(store.settings.cache, os.W_OK) or not store.settings.cache.exists():
@@ -75,26 +87,6 @@ def _refresh_if_writable(store: Store) -> None:
             refresh_if_stale(store)
         except CudaenvError as error:
             store.reporter.warn(str(error))
-
-
-def _without_outer_choice(store: Store) -> dict[str, str]:
-    """The environment without what the hook or an outer `exec` set for a toolchain, which may be another one."""
-    environment = dict(store.context.environ)
-    for name in environment.pop("_CUDAENV_NAMES", "").split():
-        was = environment.pop(f"_CUDAENV_WAS_{name}", "u")
-        if environment.pop(f"_CUDAENV_SET_{name}", None) == environment.get(name):
-            environment.pop(name, None)
-            environment |= {name: was[1:]} if was.startswith("x") else {}
-    outer = environment.pop("_CUDAENV_HOME", None)
-    folders = environment.get("PATH", os.defpath).split(os.pathsep)
-    own = (folder for folder in folders if folder == str(store.settings.shims) or not is_ours(store.settings, folder))
-    environment["PATH"] = os.pathsep.join(own)
-    if outer:
-        compilers = {"CC": "gcc", "CXX": "g++"}
-        for name in [name for name, value in environment.items() if value.startswith(outer) and name != "PATH"]:
-            del environment[name]
-            environment |= {name: compilers[name]} if name in compilers else {}
-    return environment
 
 
 def _mention_build_isolation(store: Store, command: tuple[str, ...], selection: Selection) -> None:

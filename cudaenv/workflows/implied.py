@@ -2,13 +2,13 @@
 
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
-from cudaenv.install.lockfile import find_lock
 from cudaenv.install.request import InstallRequest, Origin
 from cudaenv.machine.torch import active_torch
 from cudaenv.project.detect import Need, detect
 from cudaenv.project.pin import TORCH
 from cudaenv.project.selection import Selection
 from cudaenv.store.entries import Store
+from cudaenv.store.lockfile import find_lock
 from cudaenv.toolchain.follow_torch import fitted
 from cudaenv.toolchain.resolve import concrete_request
 

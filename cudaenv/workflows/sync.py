@@ -1,5 +1,6 @@
 """Matching a project: find its torch, install the toolkit and gcc for it, and pin them."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,16 +8,16 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.host import OS
 from cudaenv.base.versions import is_number, is_prefix, minor
 from cudaenv.catalog import facts, gcc_rules
-from cudaenv.install.lockfile import LOCK_NAME
 from cudaenv.install.request import Contents, InstallRequest, Origin, Size
 from cudaenv.machine.programs import on_path
 from cudaenv.project import pin
 from cudaenv.project.detect import Need, detect, project_root
-from cudaenv.project.pin import PIN_NAME, TORCH, Request
+from cudaenv.project.pin import LOCK_NAME, PIN_NAME, TORCH, Request
 from cudaenv.project.selection import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.follow_torch import fitted
 from cudaenv.toolchain.resolve import resolve
+from cudaenv.workflows.kept_binaries import warn_after_change
 
 
 class Match(NamedTuple):
@@ -55,14 +56,13 @@ def apply(store: Store, match: Match, size: Size) -> None:
         shown = PIN_NAME if path.parent == store.context.directory else path
         store.reporter.note(f"pinned {' with '.join(request.lines())} in {shown}")
         warn_of_old_builds(store.reporter, path.parent)
+        if current:
+            warn_after_change(store.reporter, path.parent)
     _advise(store, need)
 
 
 def _current(path: Path) -> Request | None:
-    try:
-        return pin.read(path)[0] if path.exists() and not OS.is_planted(path) else None
-    except CudaenvError:
-        return None
+    return None if os.path.lexists(path) and OS.is_planted(path) else pin.read_to_change(path)
 
 
 def _matching_request(store: Store, current: Request | None, need: Need) -> Request:

@@ -195,9 +195,9 @@ def test_a_planted_pin_selects_nothing(stocked, server, mode):
     planted.chmod(mode)
     (planted / "mine").mkdir()
     for folder in (planted, planted / "mine"):
-        assert stocked.hooked("bash", "nvcc; cudaenv exec nvcc; echo ${CUDA_HOME-unset}", cwd=folder).lines == [
-            "nvcc 13.0.88"
-        ] * 2 + ["unset"]
+        assert stocked.hooked(
+            "bash", "nvcc; cudaenv exec nvcc; echo ${CUDA_HOME-unset}", cwd=folder, quiet=False
+        ).lines == ["nvcc 13.0.88"] * 2 + ["unset"]
         stocked.cudaenv("install", cwd=folder, code=1)
     assert server.requests == []
     planted.chmod(0o755)  # a colleague's project

@@ -38,14 +38,11 @@ def test_one_torch_pin_follows_the_activation(stocked, shell):
         site = next((stocked.home / name).glob("lib/*/site-packages"))
         write(site / "torch/version.py", (replicas.REPOSITORY / f"tests/fixtures/torch/{torch}.txt").read_text())
         write(stocked.home / name / "bin/nvcc", "#!/bin/sh\necho the environment has its own\n", executable=True)
-    stocked.pin("torch")
+    stocked.cudaenv("global", "torch")
     both = "nvcc --version && sh -c '$CUDA_HOME/bin/nvcc --version'"
-    script = " && ".join(
-        f"source ~/{name}/bin/activate{'.fish' * (shell == 'fish')} && {both}" for name in ("new", "old")
-    )
-    assert [line.rpartition("V")[2] for line in stocked.hooked(shell, script).lines] == ["12.1.105"] * 2 + [
-        "11.8.89"
-    ] * 2
+    activate = f"bin/activate{'.fish' * (shell == 'fish')}"
+    lines = stocked.hooked(shell, " && ".join(f"source ~/{name}/{activate} && {both}" for name in ("new", "old"))).lines
+    assert [line.rpartition("V")[2] for line in lines] == ["12.1.105"] * 2 + ["11.8.89"] * 2
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])

@@ -57,6 +57,8 @@ requests = st.builds(
     st.sampled_from([None, "8", "9.1.0"]),
     st.sampled_from([None, "8.6", "7.0;9.0a+PTX"]),
     st.sampled_from([None, "14.29", "14.44+unsupported"]),
+    st.sampled_from([None, "on", "off"]),
+    st.sampled_from([None, "on"]),
 )
 
 
@@ -88,3 +90,10 @@ def test_nearest_versions():
     assert [facts.is_plausible(v) for v in ("11.9", "7.5", "99.0", "13.9", "14.0", "11.8.89")] == [False] * 3 + [
         True
     ] * 3
+
+
+def test_writing_keeps_every_line_that_it_does_not_change(tmp_path):
+    path = tmp_path / "pin"
+    path.write_text("11.8  # for the paper\n\n# why\nGCC = 10\nformat=1\narch=7.0 # V100\nlibs=on\n")
+    pin.write(path, pin.read(path)[0]._replace(version="12.1", arch="8.0", libs=None, repair="on"))
+    assert path.read_text() == "12.1 # for the paper\nrepair=on\n\n# why\nGCC = 10\nformat=1\narch=8.0 # V100\n"

@@ -64,7 +64,7 @@ def test_nonsense_is_refused_with_its_line(stocked, text):
     where = f"{stocked.project}/.cuda-version:2"
     assert where in stocked.run("nvcc", code=127).stderr
     assert where in stocked.cudaenv("version", code=1).stderr
-    assert where in stocked.hooked("bash", "true").stderr
+    assert where in stocked.hooked("bash", "true", quiet=False).stderr
     assert os.listdir(stocked.project) == [".cuda-version"]
 
 
@@ -112,7 +112,7 @@ def test_a_missing_toolkit_stops_nvcc_but_not_gcc(stocked):
     assert (stocked.run("cc").stdout, stocked.run("cc").stderr) == ("system-cc 14.2.0\n", "")
     assert stocked.cudaenv("which", "nvcc", code=127).stdout == ""
     inherited = {"CUDA_HOME": stocked.folder / "system"}
-    assert stocked.hooked("bash", "$CUDA_HOME/bin/nvcc", env=inherited, code=127).stdout == ""
+    assert stocked.hooked("bash", "$CUDA_HOME/bin/nvcc", env=inherited, code=127, quiet=False).stdout == ""
 
 
 def test_a_missing_gcc_is_never_replaced_in_silence(stocked):

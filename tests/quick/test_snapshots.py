@@ -23,6 +23,8 @@ LINES = {
     "which": ["which nvcc", "which nothing"],
     "prefix": ["prefix 11.8"],
     "exec": ["exec nvcc a.cu", "exec false"],
+    "attach": ["attach"],
+    "implode": ["implode"],
     "env": ["env --shell sh"],
     "doctor": ["doctor"],
     "explain": ["explain build.log"],

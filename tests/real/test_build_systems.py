@@ -76,7 +76,9 @@ def build(real, request):
     real.pin("12.1")
     shutil.copy(HELLO, real.project)
     if request.param == "hook":
-        return lambda script: real.hooked("bash", script, env={"CUDA_HOME": "/opt/other", "CXX": "/usr/bin/g++"})
+        return lambda script: real.hooked(
+            "bash", f"exec 2>&1; {script}", env={"CUDA_HOME": "/opt/other", "CXX": "/usr/bin/g++"}
+        )
     return lambda script: real.use_shims().sh(script, env={"TORCH_CUDA_ARCH_LIST": "8.0"})
 
 
@@ -130,7 +132,7 @@ def test_spaces_and_chinese_in_root_and_project(own_root):
     project = machine.pin("12.1", machine.folder / "我的 项目")
     shutil.copy(HELLO, project)
     write(project / "CMakeLists.txt", PROJECTS["cmake language"][1])
-    assert EXPECTED in machine.hooked("bash", CMAKE.format(""), cwd=project).lines
+    assert EXPECTED in machine.hooked("bash", CMAKE.format(""), cwd=project, quiet=False).lines
     assert EXPECTED in machine.use_shims().sh("nvcc hello.cu -cudart shared && ./a.out", cwd=project).lines
 
 

@@ -73,7 +73,9 @@ def test_pip_builds_a_torch_extension_from_an_sdist(real, way):
     if way == "shims":  # only an environment can tell torch which GPU to build for
         real.use_shims().sh(command, cwd=real.pin("12.1"), env={"TORCH_CUDA_ARCH_LIST": "8.0"})
     elif way == "hook":
-        real.hooked("bash", f"cd {real.pin('12.1')} && {command}", cwd=real.home, env={"CUDA_HOME": ":/usr/local/cuda"})
+        real.hooked(
+            "bash", f"cd {real.pin('12.1')} && {command} 2>&1", cwd=real.home, env={"CUDA_HOME": ":/usr/local/cuda"}
+        )
     else:
         real.cudaenv("exec", *command.split())
     probe = ("python", "-c", "import torch, twice; print(twice.built_with())")

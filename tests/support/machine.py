@@ -123,7 +123,9 @@ class Machine:
     def sh(self, script, **options):
         return self.run("/bin/sh", "-ec", script, **options)
 
-    def hooked(self, shell, script, **options):
-        """Run a script in a real shell that has loaded the hook."""
+    def hooked(self, shell, script, *, quiet=True, **options):
+        """Run a script in a real shell that has loaded the hook. Unless `quiet` is false, nothing may reach stderr."""
         load = "cudaenv init fish | source" if shell == "fish" else f'eval "$(cudaenv init - {shell})"'
-        return self.run(need(shell), "-c", f"{load}\n{script}", **options)
+        done = self.run(need(shell), "-c", f"{load}\n{script}", **options)
+        assert not quiet or done.stderr == "", done.stderr
+        return done

@@ -70,11 +70,13 @@ def real_root(tmp_path_factory):
     """One root for every worker, installed afresh in each run: 11.8 and 12.1 whole, 11.2 and 13.0 minimal."""
     base = tmp_path_factory.getbasetemp()
     root = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "real-root"
+    root = Path(os.environ.get("CUDAENV_TEST_ROOT") or root)  # to keep it between runs, while working on a test
     machine = online_machine(tmp_path_factory.mktemp("installer"), root)
     order = [["12.1"], ["13.0", "--minimal"], ["11.2", "--minimal"], ["11.8"]]
     for arguments in order if os.environ.get("PYTEST_XDIST_WORKER") != "gw1" else reversed(order):
         if not list(root.glob(f"*/toolkits/{arguments[0]}.*")):
             machine.cudaenv("install", *arguments)
+    machine.cudaenv("rehash")
     return root
 
 

@@ -13,7 +13,7 @@ class Server:
 
     def __init__(self, folder, certificate=None):
         self.folder, self.faults, self.requests, self.ranges = Path(folder), {}, [], True
-        self.bytes_sent = 0
+        self.bytes_sent, self.headers = 0, {}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
         self._http.handle_error = lambda *_: None  # clients are killed on purpose
@@ -52,14 +52,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def reply(self, status, body=b"", headers=None):
         self.send_response(status)
-        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+        for name, value in {"Content-Length": len(body), **self.server.owner.headers, **(headers or {})}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
 
     def serve(self, path, limit=None):
         if path.is_dir():
-            return self.reply(200, f"<html>{' '.join(child.name for child in path.iterdir())}</html>".encode())
+            links = "".join(f'<a href="{child.name}">{child.name}</a>' for child in path.iterdir())
+            return self.reply(200, f"<!DOCTYPE html><html>{links}</html>".encode(), {"Content-Type": "text/html"})
         if not path.is_file():
             return self.reply(404)
         size = path.stat().st_size

@@ -5,7 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 
+from cudaenv.base.host import OS
 from cudaenv.diagnose.doctor.finding import Finding, Situation
+from cudaenv.project.selection import IGNORED_BECAUSE
 from cudaenv.store.entries import KINDS
 from cudaenv.toolchain.launcher import launcher_path
 from cudaenv.toolchain.resolve import install_command
@@ -19,6 +21,17 @@ def check(situation: Situation) -> Iterator[Finding]:
         yield Finding("shims-broken", "error", f"the shims' Python, {python}, is gone", "run `cudaenv rehash`")
     for path in (path for kind in KINDS for path in store.damaged(kind)):
         yield Finding("store-damaged", "warning", f"the manifest in {path} is damaged", "run `cudaenv prune`")
+    shim = store.settings.shims / f"nvcc{OS.EXE}"
+    if shim.exists() and not os.access(shim, os.X_OK):
+        message = (
+            f"the shims in {shim.parent} may not be run, so the system's compilers are; is that disk mounted noexec?"
+        )
+        yield Finding("shims-broken", "error", message, "set CUDAENV_ROOT to a disk that may hold programs")
+    if selection and selection.ignored:
+        message = f"{selection.ignored} is ignored: {IGNORED_BECAUSE}"
+        yield Finding(
+            "pin-ignored", "warning", message, f"make it your own, or run `chmod o-w {selection.ignored.parent}`"
+        )
     if not (toolchain and selection):
         return
     gcc = f" with gcc {toolchain.compiler.version}" if toolchain.compiler else ""

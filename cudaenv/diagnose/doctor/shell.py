@@ -29,7 +29,7 @@ def check(situation: Situation) -> Iterator[Finding]:
 
 
 def shims_on_path(store: Store) -> bool:
-    return any(is_ours(store.settings, path.parent) for path in on_path(store.context, "nvcc"))
+    return any(is_ours(store.settings, folder) for folder in store.context.search_path())
 
 
 def _path(situation: Situation) -> Iterator[Finding]:
@@ -42,7 +42,8 @@ def _path(situation: Situation) -> Iterator[Finding]:
         first = next(on_path(situation.context, name), None)
         is_ccache = first and first.resolve().name == "ccache"
         is_selected = first and toolchain and same_file(first, nvcc_of(toolchain.toolkit.home))
-        if first and not (is_ours(settings, first.parent) or is_ccache or is_selected):
+        steps_aside = not toolchain and str(settings.gcc_shims) in situation.context.search_path()
+        if first and not (steps_aside or is_ours(settings, first.parent) or is_ccache or is_selected):
             message = f"{first} comes before the shims on PATH"
             yield Finding("shims-shadowed", "error" if toolchain else "warning", message, _USE_HOOK)
 

@@ -1,11 +1,12 @@
 """The index that lets shims and hook find a toolchain without Python: one link for each way it was asked for."""
 
 import os
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import children, link_atomically
+from cudaenv.base.files import children, link_atomically, same_file, write_atomically
 from cudaenv.base.versions import major, minor
 from cudaenv.project import pin
 from cudaenv.store.entries import Store
@@ -18,6 +19,20 @@ def remember(store: Store, key: str, home: Path) -> None:
     """The caller holds the index's lock."""
     if "/" not in key and len(os.fsencode(key)) < 250:
         link_atomically(store.index / f"={key}", home)
+
+
+def remember_lock(store: Store, lock: Path) -> str:
+    """Lets the shims know this lock file while it is unchanged. Gives the name by which their keys then call it."""
+    status = lock.stat()
+    name = f"{zlib.crc32(repr((str(lock), status.st_mtime_ns)).encode('utf-8', 'surrogateescape')):08x}.lock"
+    link = store.index / "locks" / name
+    for other in children(link.parent):
+        if other != link and other.suffix == ".lock" and same_file(other, lock):
+            other.unlink()
+    write_atomically(link.with_name(f"{name}.stamp"), "")
+    os.utime(link.with_name(f"{name}.stamp"), ns=(status.st_atime_ns, status.st_mtime_ns))
+    link_atomically(link, lock.absolute())
+    return name
 
 
 def rebuild(store: Store) -> None:

@@ -6,6 +6,7 @@ from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.host import OS
 from cudaenv.machine.smoke_test import compile_failure
+from cudaenv.machine.torch import active_torch
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.posix.shims import write_shims as write_shims
 from cudaenv.toolchain.posix.toolchain_folder import materialize
@@ -19,8 +20,12 @@ def home_of(store: Store, toolchain: Toolchain) -> Path:
     return materialize(store, toolchain)
 
 
-def with_host_compiler(store: Store, toolchain: Toolchain, changes: Changes, plain_gcc: bool) -> Changes:
-    return changes._replace(path=changes.path + [str(toolchain.home(store) / "gcc/bin")] * plain_gcc)
+def completed(store: Store, toolchain: Toolchain, changes: Changes, plain_gcc: bool) -> Changes:
+    home, torch = toolchain.home(store), active_torch(store.context, store.context.start)
+    context = store.context._replace(environ={**store.context.environ, **changes.variables})
+    lines = context.output_of(home / "libexec/caches", home.name, f"{torch.version}@{torch.cuda}" if torch else "")
+    caches = dict(line.split("=", 1) for line in lines.splitlines())
+    return Changes(changes.variables | caches, changes.path + [str(home / "gcc/bin")] * plain_gcc)
 
 
 def smoke_test(store: Store, toolchain: Toolchain, scratch: Path) -> str | None:

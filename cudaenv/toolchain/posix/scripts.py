@@ -6,12 +6,16 @@ from cudaenv.base import quoting
 from cudaenv.base.files import shipped
 from cudaenv.base.host import OS
 from cudaenv.base.settings import Settings
+from cudaenv.catalog import facts
+from cudaenv.machine.programs import LAUNCHERS
 from cudaenv.project.selection import BUILD_DIRECTORIES, MAX_ANCESTORS
 from cudaenv.toolchain.resolve import GCC_TOOLS
 
 # A caller's bash can hand its options on through SHELLOPTS.
-_START = "#!/bin/sh\n# Written by cudaenv, which will write it again.\nset +efu\nIFS=' '\n"
+_START = "#!/bin/sh\n# Written by cudaenv, which will write it again.\nset +aefu\nIFS=' '\n"
 WRAPPER_MARK = ".cudaenv-wrappers"  # marks a folder that the search for the next program must skip
+# The pieces that are read only when a command line calls for them, by shims and by wrappers.
+COMMON_PIECES = ("next.sh", "response.sh", "redirect.sh", "compiler.sh", "compiler_cache.sh", "run.sh")
 
 
 def multiarch() -> str:
@@ -28,7 +32,8 @@ def gcc_names() -> list[str]:
 def piece(name: str) -> str:
     text = shipped("shims", name)
     text = text.replace("@BUILD_DIRECTORIES@", " | ".join(BUILD_DIRECTORIES))
-    text = text.replace("@MAX_ANCESTORS@", str(MAX_ANCESTORS))
+    text = text.replace("@MAX_ANCESTORS@", str(MAX_ANCESTORS)).replace("@LAUNCHERS@", " | ".join(LAUNCHERS))
+    text = text.replace("@UV_SHARED@", " ".join(facts.load("packages")["uv_download_folders"]))
     if name.endswith(".h"):
         return text
     return "".join(line for line in text.splitlines(keepends=True) if line.strip()[:1] not in ("", "#"))

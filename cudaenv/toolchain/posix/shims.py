@@ -3,11 +3,19 @@
 from pathlib import Path
 
 from cudaenv.base import host, quoting
-from cudaenv.base.files import children, remove, write_atomically
+from cudaenv.base.files import children, link_atomically, remove, write_atomically
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.launcher import launcher_path, python
 from cudaenv.toolchain.posix import index
-from cudaenv.toolchain.posix.scripts import WRAPPER_MARK, gcc_names, piece, script, selection_values, values
+from cudaenv.toolchain.posix.scripts import (
+    COMMON_PIECES,
+    WRAPPER_MARK,
+    gcc_names,
+    piece,
+    script,
+    selection_values,
+    values,
+)
 from cudaenv.toolchain.posix.shim_home import write_shim_home
 from cudaenv.toolchain.posix.toolchain_folder import toolkit_programs
 from cudaenv.toolchain.resolve import gcc_tool
@@ -24,9 +32,15 @@ def write_shims(store: Store) -> None:
     settings = store.settings
     libexec = settings.shim_home / "libexec"
     header = selection_values(settings)
-    for name in ("origin.sh", "torch.sh", "next.sh", "response.sh", "redirect.sh", "ccache.sh", "ccache.h"):
+    for name in (*COMMON_PIECES, "origin.sh", "build_tree.sh", "torch.sh"):
         write_atomically(libexec / name, piece(name))
-    write_atomically(libexec / "query", script(header, "select.sh", "resolve.sh", "query.sh"), executable=True)
+    write_atomically(libexec / "compiler_cache.h", piece("compiler_cache.h").replace("@TOOLCHAIN@", "system"))
+    query = script(header, "select.sh", "resolve.sh", "compiler.sh", "record.sh", "caches.sh", "query.sh")
+    write_atomically(libexec / "query", query, executable=True)
+    lister = (
+        script(header, "caches.sh") + '_ce_separate_cache() { echo "${2%/cudaenv/built-*}"; }\n_ce_separate_caches\n'
+    )
+    write_atomically(libexec / "user-caches", lister)
     starter = script(values(python=python(), launcher=launcher_path(settings)) + _PYTHON)
     write_atomically(libexec / f"python-{host.platform()}", starter, executable=True)
 
@@ -37,6 +51,9 @@ def write_shims(store: Store) -> None:
         own = values(tool=name, role=role, wrapper=f"{folder}/{name}")
         text = script(header + own, "select.sh", "resolve.sh", "shim.sh")
         write_atomically(settings.shims / name, text, executable=True)
+    write_atomically(settings.gcc_shims / WRAPPER_MARK, "")
+    for name in gcc_names():
+        link_atomically(settings.gcc_shims / name, f"../../bin/{name}")
     for path in children(settings.shims):
         if path.name not in names and _is_ours_to_remove(store, path):
             remove(path)

@@ -1,23 +1,26 @@
 """A toolchain as one directory of links and wrappers, shaped like a CUDA home."""
 
 import os
+import re
 import zlib
 from pathlib import Path
 
-from cudaenv.base import quoting
+from cudaenv.base import host
 from cudaenv.base.files import children, remove
-from cudaenv.base.versions import numbers
+from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import gcc_rules, targets
 from cudaenv.machine.cuda_home import include_folder, library_folder
 from cudaenv.store.entries import FILE_LIST, MANIFEST, Entry, Store
 from cudaenv.store.manifest import GccFolders
 from cudaenv.store.publish import put_in_place
-from cudaenv.toolchain.posix.scripts import WRAPPER_MARK, gcc_names, multiarch, piece, script, values
+from cudaenv.toolchain.posix.scripts import COMMON_PIECES, WRAPPER_MARK, gcc_names, multiarch, piece, script, values
 from cudaenv.toolchain.resolve import Toolchain, gcc_tool
-from cudaenv.toolchain.variables import hook_lines
+from cudaenv.toolchain.variables import hook_lines, search_paths
 
 _STAMP = ".stamp"
 _Contents = dict[str, str | Path]  # the text of a file, or the target of a link
+_PRINT_CACHES = """_ce_change() { printf '%s=%s\\n' "$1" "$2"; }\n_ce_separate_caches "$@"\n"""
+_OF_THE_DRIVER = ("libcuda.so", "libnvidia-")
 
 # nvcc's check of gcc's version lies in a header with an include guard, which can be read early with another number.
 _RELAX_HEADER = """\
@@ -86,19 +89,34 @@ def _is_whole(home: Path, contents: _Contents, stamp: str) -> bool:
 def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
     toolkit, compiler = toolchain.toolkit, toolchain.compiler
     contents = _links(toolchain, home)
+    libexec = store.settings.shim_home / "libexec"
+    common = values(
+        home=home,
+        lib=home / "libexec",
+        shims=store.settings.shim_home,
+        request=toolchain.request().word(),
+        release=minor(toolkit.version),
+        arch=toolchain.arch,
+        repair=toolchain.repair and libexec / f"python-{host.platform()}",
+    )
     for name, program in toolkit_programs(toolkit).items():
-        contents[f"bin/{name}"] = script(f'exec {quoting.sh(program)} "$@"\n')
-    for name in ("next.sh", "response.sh", "redirect.sh", "link.sh", "ccache.sh", "ccache.h"):
+        own = values(tool=name, program=program)
+        contents[f"bin/{name}"] = script(common + own, "wrapper.sh") + 'exec "$_ce_program" "$@"\n'
+    for name in (*COMMON_PIECES, "link.sh", "targets.sh", "other_headers.sh", "other_nvcc.sh"):
         contents[f"libexec/{name}"] = piece(name)
-    common = values(home=home, lib=home / "libexec", shims=store.settings.shim_home)
+    contents["libexec/compiler_cache.h"] = piece("compiler_cache.h").replace("@TOOLCHAIN@", toolchain.name)
+    contents["libexec/caches"] = script(values(cr="\r"), "caches.sh") + _PRINT_CACHES
     nvcc = values(
         tool="nvcc",
         program=toolkit.home / "bin/nvcc",
         addons=home / "addons" if toolchain.addons else None,
         gencode=toolchain.arch and " ".join(targets.gencode_flags(toolchain.arch)),
-        one_target=toolchain.arch and targets.gencode_flags(toolchain.arch)[0],
     )
-    contents["bin/nvcc"] = script(common + nvcc, "nvcc.sh")
+    contents["bin/nvcc"] = script(common + nvcc, "wrapper.sh", "nvcc.sh")
+    if lists := search_paths(toolchain, home):
+        contents["search-paths"] = "".join(f"^{name}={folder}\n" for name, folder in lists.items())
+    if toolchain.libs:
+        contents |= {f"runtime/{path.name}": path for path in _shared_libraries(toolchain)}
     relax = _relax_header(toolchain)
     if relax:
         contents["libexec/relax.h"] = relax
@@ -110,7 +128,7 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
     )
     for name in gcc_names():
         driver = compiler and compiler.program(gcc_tool(name) or "gcc")
-        contents[f"gcc/bin/{name}"] = script(common + values(tool=name, program=driver), "gcc.sh")
+        contents[f"gcc/bin/{name}"] = script(common + values(tool=name, program=driver), "wrapper.sh", "gcc.sh")
     contents[f"bin/{WRAPPER_MARK}"] = contents[f"gcc/bin/{WRAPPER_MARK}"] = ""
     contents["environment"] = "".join(f"{line}\n" for line in hook_lines(toolchain, home))
     contents["request"] = f"{toolchain.request().word()}\n"
@@ -138,6 +156,16 @@ def _links(toolchain: Toolchain, home: Path) -> _Contents:
                 links |= {f"addons/include/{path.name}": path for path in added}
         links["addons/lib"] = home / "lib64"
     return links
+
+
+def _shared_libraries(toolchain: Toolchain) -> list[Path]:
+    """Never a stub, which would hide the driver; nor what else a linked environment or /usr holds."""
+    toolkit = toolchain.toolkit.home
+    folders = [library_folder(toolkit), toolkit / "nvvm/lib64", toolkit / "extras/CUPTI/lib64"]
+    folders += [addon.path / "lib64" for addon in toolchain.addons]
+    paths = (path for folder in folders for path in children(folder))
+    ours = (path for path in paths if re.match(r"lib(cu(?!rl|rses|ps)|nv|npp|nccl).*\.so", path.name))
+    return [path for path in ours if not path.name.startswith(_OF_THE_DRIVER) and "stubs" not in path.resolve().parts]
 
 
 def _compiler_values(compiler: Entry | None) -> str:

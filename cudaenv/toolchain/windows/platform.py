@@ -25,7 +25,7 @@ def home_of(store: Store, toolchain: Toolchain) -> Path:
     return safe_path(toolchain.home(store))
 
 
-def with_host_compiler(store: Store, toolchain: Toolchain, changes: Changes, plain_gcc: bool) -> Changes:
+def completed(store: Store, toolchain: Toolchain, changes: Changes, plain_gcc: bool) -> Changes:
     return with_msvc(store, toolchain, changes)
 
 

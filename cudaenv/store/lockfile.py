@@ -10,11 +10,11 @@ from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import read_text, write_atomically
 from cudaenv.base.host import OS
+from cudaenv.project.pin import LOCK_NAME
 from cudaenv.project.selection import Selection
 from cudaenv.store.entries import NewerFormatError
 from cudaenv.store.parts import Part
 
-LOCK_NAME = "cudaenv.lock"
 BUNDLE_NAME = "cudaenv-bundle.json"
 FORMAT = 1
 

@@ -1,0 +1,80 @@
+"""Run by an attached environment's .pth file at each start of its Python: gives it the project's toolchain.
+
+It must be quick, so it only replays the changes that cudaenv worked out when all its inputs were last the same.
+"""
+
+import os
+import sys
+import zlib
+
+_READ = ("CUDA", "_CUDAENV", "CUDNN", "NCCL", "TORCH_CUDA", "PIP_", "UV_CACHE", "XDG_CACHE", "VCTOOLS")
+_READ_WHOLE = ("PATH", "CC", "CXX", "HOME", "TEMP", "LD_LIBRARY_PATH", "PYTHONPATH")
+
+
+def attach(project: str, site: str, cudaenv: "dict[str, str]") -> None:
+    environ = os.environ
+    chosen = environ.get("CUDAENV_VERSION")
+    if chosen and chosen != environ.get("_CUDAENV_SET_CUDAENV_VERSION"):
+        return  # by exec, `shell` or a module
+    is_gone = not all(os.path.exists(path) for path in (cudaenv["python"], cudaenv["package"], project))
+    words = getattr(sys, "orig_argv", [])[1:3]
+    is_cudaenv = any(os.path.basename(word) in ("cudaenv", "cudaenv.exe") or cudaenv["shims"] in word for word in words)
+    if is_gone or is_cudaenv or getattr(sys, "_cudaenv_attached", False):
+        return
+    sys._cudaenv_attached = True  # type: ignore[attr-defined]  # a venv's .pth files are read twice
+    inputs = ascii(_inputs(project, site, cudaenv)).encode()
+    saved = os.path.join(cudaenv["index"], "attached", format(zlib.crc32(inputs), "08x"))
+    known, _, answer = _read(saved).partition(b"\n")
+    if known != inputs:
+        answer = _ask(project, cudaenv)
+        _save(saved, inputs + b"\n" + answer)
+    for change in answer.decode("utf-8", "surrogateescape").split("\0")[:-1]:
+        name, equals, value = change.partition("=")
+        if equals:
+            environ[name] = value
+        else:
+            environ.pop(name, None)
+
+
+def _inputs(project: str, site: str, cudaenv: "dict[str, str]") -> "list[object]":
+    files = [
+        cudaenv["global"],
+        os.path.join(cudaenv["index"], ".generation"),
+        os.path.join(site, "torch", "version.py"),
+    ]
+    folder, below = project, None
+    while folder != below:
+        files += [os.path.join(folder, ".cuda-version"), os.path.join(folder, "cudaenv.lock")]
+        folder, below = os.path.dirname(folder), folder
+    variables = sorted(item for item in os.environ.items() if item[0].startswith(_READ) or item[0] in _READ_WHOLE)
+    host = os.uname()[1] if hasattr(os, "uname") else ""
+    return [project, site, host, variables, [zlib.crc32(_read(path)) for path in files]]
+
+
+def _ask(project: str, cudaenv: "dict[str, str]") -> bytes:
+    import subprocess
+
+    command = [cudaenv["python"], "-I", cudaenv["launcher"], "attached", sys.prefix]
+    try:
+        return subprocess.run(command, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE).stdout
+    except OSError:
+        return b""
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(1 << 18)
+    except OSError:
+        return b""
+
+
+def _save(path: str, content: bytes) -> None:
+    scratch = path + "." + str(os.getpid())
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(scratch, "wb") as file:
+            file.write(content)
+        os.replace(scratch, path)
+    except OSError:
+        pass  # in a read-only store each start is slow, and right

@@ -1,0 +1,43 @@
+"""What the PowerShell hook sets. The other shells' hooks ask shims/query.sh, which starts no Python."""
+
+import os
+
+from cudaenv.base.errors import CudaenvError
+from cudaenv.machine.programs import system_program
+from cudaenv.project.selection import select
+from cudaenv.store.entries import Store
+from cudaenv.toolchain import record
+from cudaenv.toolchain.environment import build_changes
+from cudaenv.toolchain.resolve import resolve
+from cudaenv.toolchain.variables import Changes
+
+
+def updated_environment(store: Store) -> dict[str, str]:
+    settings = store.settings
+    clean = record.undone(settings, store.context.environ)
+    store = Store(store.context._replace(environ=clean))
+    shims = (str(settings.shims), str(settings.gcc_shims))
+    clean["PATH"] = os.pathsep.join(folder for folder in store.context.search_path() if folder not in shims)
+    changes = hook_changes(store)
+    # With nothing selected, an nvcc on PATH would tell optional-CUDA projects of a toolkit that is not there.
+    front = shims[0] if changes.variables or system_program(store.context, "nvcc") else shims[1]
+    clean["PATH"] = os.pathsep.join([front, clean["PATH"]])
+    return record.applied(clean, changes)
+
+
+def hook_changes(store: Store) -> Changes:
+    try:
+        selection = select(store.context)
+        selection.mention_ignored(store.reporter)
+        toolchain = resolve(store, selection)
+        return (
+            build_changes(store, toolchain, sets_plain_gcc=selection.sets_plain_gcc) if toolchain else Changes({}, [])
+        )
+    except CudaenvError as error:
+        store.reporter.error(error)
+        return towards_the_shims(store)
+
+
+def towards_the_shims(store: Store) -> Changes:
+    """An inherited CUDA_HOME would quietly stand in for a missing toolkit. The shims' nvcc says what to install."""
+    return Changes(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(store.settings.shim_home)), [])
