@@ -115,6 +115,15 @@ def _difference(store: Store, wanted: dict[str, str]) -> dict[str, str | None]:
     return {name: wanted.get(name) for name in sorted({*now, *wanted}) if now.get(name) != wanted.get(name)}
 
 
+def _repair(store: Store, cuda: str, arch: str, tool: str, program: str, *arguments: str) -> None:
+    from cudaenv.toolchain.repair import Call, compile_with_repairs
+
+    code, complaints = compile_with_repairs(store.context, Call(cuda, arch, tool == "nvcc", program, list(arguments)))
+    sys.stderr.buffer.write(complaints)
+    sys.stderr.flush()
+    OS.exit_as(code)
+
+
 def _shim(store: Store, tool: str, *arguments: str) -> None:
     OS.exit_as(platform.current().run_tool(store, tool, list(arguments)))
 
@@ -141,6 +150,7 @@ _VERBS: dict[str, Callable[..., None]] = {
     "gpu-targets": _gpu_targets,
     "update": _update,
     "attached": _attached,
+    "repair": _repair,
     "shim": _shim,
     "targets": _targets,
     "changes": _changes,

@@ -1,9 +1,9 @@
-"""Add NVIDIA's new releases of CUDA and cuDNN to the catalog.
+"""Add new releases of CUDA, cuDNN and torch to the catalog.
 
     python scripts/refresh_catalog.py [FOLDER]
 
-It reads NVIDIA's listings and manifests, from CUDAENV_NVIDIA_MIRROR if that is set, and writes releases.json and
-nvidia.json to FOLDER (the packaged one by default), which CUDAENV_CATALOG can name. Rows that are there already stay.
+It reads NVIDIA's listings and manifests, unless CUDAENV_SOURCES leaves nvidia out, and the metadata of torch's wheels in
+the Python index. It writes to FOLDER (the packaged one by default), which CUDAENV_CATALOG can name. No row is removed.
 """
 
 import json
@@ -17,10 +17,12 @@ from typing import Any
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import write_atomically
-from cudaenv.base.versions import numbers
+from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import facts
+from cudaenv.sources import torch_wheels
 from cudaenv.sources.net.downloads import Downloads, hash_file
 from cudaenv.sources.nvidia import path_of
+from cudaenv.sources.python_index import PythonIndex, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
@@ -48,6 +50,30 @@ def refresh(downloads: Downloads, folder: Path) -> None:
     write_catalog(folder / "nvidia.json", catalog)
 
 
+def refresh_torch(downloads: Downloads, folder: Path) -> None:
+    """What the wheels say. A new release starts as a copy of the one before it, with PyPI's build alone."""
+    document = facts.load("compatibility")
+    rows = {row["version"]: row for row in document["torch"]}
+    index = PythonIndex(downloads, [main_index(downloads.store.context)])
+    files = [file for file in index.files("torch") if torch_wheels.is_for_this_platform(file)]
+    for series, newest in {
+        minor(str(f.version)): f.version for f in files if not (f.version.is_prerelease or f.is_yanked)
+    }.items():
+        if series not in rows and numbers(series) > numbers(last := list(rows)[-1]):
+            vision = f"0.{numbers(rows[last]['torchvision'])[1] + 1}"
+            rows[series] = rows[last] | {"version": series, "cuda": [], "cudnn": {}, "torchvision": vision}
+        if series in rows:
+            wheels = [file for file in files if file.version == newest]
+            pythons = sorted(map(torch_wheels.python_of, wheels), key=numbers)
+            row = rows[series]
+            row |= {"newest": newest.base_version, "python": [pythons[0], pythons[-1]]}
+            cuda, cudnn = torch_wheels.published(index, wheels[-1]) if numbers(series) >= (1, 13) else (None, None)
+            if cuda:
+                row |= {"pypi": cuda, "cuda": sorted({*row["cuda"], cuda}, key=numbers)}
+                row["cudnn"] |= {cuda: cudnn} if cudnn else {}
+    write_catalog(folder / "compatibility.json", document | {"torch": list(rows.values())})
+
+
 def manifests(downloads: Downloads, base: str, skipped: set[str]) -> Iterator[tuple[str, Path]]:
     listing = downloads.index("nvidia", path_of(base)).read_text()
     for label in sorted(set(re.findall(r"redistrib_([\d.]+)\.json", listing)) - skipped, key=numbers):
@@ -66,7 +92,7 @@ def write_catalog(path: Path, document: dict[str, Any]) -> None:
     """One row a line, so that a refresh reads well as a diff."""
 
     def text(value: Any) -> str:
-        rows = isinstance(value, list)
+        rows = isinstance(value, list) and isinstance(value[0], dict)
         return "[\n" + ",\n".join(f"  {json.dumps(row)}" for row in value) + "\n ]" if rows else json.dumps(value)
 
     write_atomically(path, "{\n" + ",\n".join(f' "{key}": {text(value)}' for key, value in document.items()) + "\n}\n")
@@ -77,7 +103,10 @@ if __name__ == "__main__":
         context = Context.of_process()
         context.settings.cache = Path(scratch)
         try:
-            refresh(Sources(Store(context)).downloads, Path(sys.argv[1]) if sys.argv[1:] else facts.DATA)
+            sources, folder = Sources(Store(context)), Path(sys.argv[1]) if sys.argv[1:] else facts.DATA
+            if sources.is_enabled("nvidia"):
+                refresh(sources.downloads, folder)
+            refresh_torch(sources.downloads, folder)
         except CudaenvError as error:
             context.reporter.error(error)
             sys.exit(1)

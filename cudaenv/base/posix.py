@@ -40,6 +40,12 @@ def glibc() -> str | None:
         return None
 
 
+def available_memory() -> int:
+    with open("/proc/meminfo", "rb") as file:
+        sizes = dict(line.split()[:2] for line in file)
+    return int(sizes.get(b"MemAvailable:") or sizes[b"MemTotal:"]) << 10
+
+
 def default_folders(environ: Mapping[str, str]) -> tuple[Path, Path, Path]:
     """For data, settings and the cache."""
     import platformdirs

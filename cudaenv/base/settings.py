@@ -33,6 +33,9 @@ class Settings:
             settings.data = settings.config = settings.cache = _absolute(str(named), config)
         return settings
 
+    def with_environ(self, environ: Mapping[str, str]) -> "Settings":
+        return Settings(environ, self.data, self.config, self.cache, self.config_file)
+
     @property
     def shim_home(self) -> Path:
         """What torch takes for CUDA's home when only the shims are on PATH."""

@@ -38,6 +38,12 @@ def glibc() -> str | None:
     return None
 
 
+def available_memory() -> int:
+    status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own size, the total, then what is available
+    ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+    return int(status[2])
+
+
 def default_folders(environ: Mapping[str, str]) -> tuple[Path, Path, Path]:
     import platformdirs
 

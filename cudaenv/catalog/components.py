@@ -80,3 +80,16 @@ def _matcher(patterns: list[str]) -> Callable[[str], bool]:
     whole = [translate(item) if "/" in item else "(?:bin|lib64)/(?:.*/)?" + translate(item) for item in patterns]
     expression = re.compile("|".join(whole) or "(?!)")
     return lambda path: expression.match(path) is not None
+
+
+def holding(text: str) -> str | None:
+    """The component or add-on whose header or library this message names."""
+    files = facts.load("building")["toolkit_files"].items()
+    return next(
+        (
+            name
+            for name, stem in files
+            if re.search(rf"(?i)(\b|-l|lib)({stem})(_v2|_kernel|Dn|Sp)?(\.h|\.so|\.lib|\b(?!/))", text)
+        ),
+        None,
+    )

@@ -2,9 +2,11 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cudaenv.base import host
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import is_prefix, minor, numbers
 
@@ -81,6 +83,9 @@ class Torch(NamedTuple):
     gcc_min: str
     gcc_max: dict[str, int]  # by CUDA, where torch's own check is stricter than nvcc's
     sm_max: int
+    newest: str = ""  # patch release
+    python: Sequence[str] = ("3.6", "3.99")  # the oldest and the newest that it has wheels for
+    torchvision: str = ""
 
 
 def cuda_minors() -> list[Cuda]:
@@ -154,3 +159,21 @@ def unreadable_glibc(version: str) -> str | None:
     """The first glibc whose headers this nvcc cannot read."""
     rows = load("compatibility")["unreadable_glibc"]
     return next((row["glibc"] for row in rows if numbers(version)[:2] <= numbers(row["cuda_max"])), None)
+
+
+def newest_patch(version: str) -> str:
+    """1.13.1 of 1.13. A version that has a patch number stays."""
+    row = torch(version)
+    return row.newest if row and row.newest and len(numbers(version)) < 3 else version
+
+
+def pypi_cuda(row: Torch) -> str | None:
+    """The CUDA of the build that a bare requirement gets on this platform. None if that has no CUDA."""
+    first = load("compatibility")["first_cuda_torch_on_pypi"].get(host.platform())
+    return row.pypi if first and numbers(row.version) >= numbers(first) else None
+
+
+def torch_bounds(version: str) -> list[str]:
+    """What an old torch needs beside it, and does not say."""
+    rows = load("compatibility")["torch_bounds"]
+    return [row["requirement"] for row in rows if numbers(version)[:2] <= numbers(row["last_torch"])]

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts
 
 _OPTIONS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
@@ -87,3 +88,26 @@ def retargeted(arguments: list[str], arch: str) -> list[str]:
         flags += _flags(variant or number, with_ptx and not variant)
     holds_one_target = {"-ptx", "--ptx", "-cubin", "--cubin"} & set(arguments)
     return flags[: 1 if holds_one_target else None] + kept
+
+
+def for_gpus(cuda: str, gpus: list[int], torch_targets: list[int] | None) -> str:
+    """The targets that serve these GPUs; with none, the list for a build that sees no GPU."""
+    chosen = default(cuda, gpus, torch_targets)
+    return chosen.arch if chosen else ";".join(map(dotted, gpus))
+
+
+def dotted_name(name: str) -> str:
+    """9.0a of 90a."""
+    return re.sub(r"(\d+)(\d)", r"\1.\2", name)
+
+
+def joined(items: list[str]) -> str:
+    """In order, and each once."""
+    kept = {item for item in items if f"{item}+PTX" not in items}
+    return ";".join(sorted(kept, key=lambda item: (numbers(item), item)))
+
+
+def from_at_least(arch: str, sm: int, cuda: str) -> str:
+    """The list without the targets below `sm`."""
+    kept = [item for item in arch.split(";") if numbers(item) >= (sm // 10, sm % 10)]
+    return ";".join(kept) or (f"{dotted(sm)}+PTX" if sm in facts.cuda(cuda).sm else arch)

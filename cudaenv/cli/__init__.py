@@ -14,6 +14,7 @@ from cudaenv.base.host import OS
 
 # The summaries stand here so that --help imports no verb.
 VERBS = {
+    "build": "Build and install the project's CUDA extensions",
     "sync": "Install and pin the CUDA that the project's torch needs",
     "install": "Install a toolkit and its gcc",
     "uninstall": "Remove a toolkit",

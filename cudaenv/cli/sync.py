@@ -1,4 +1,7 @@
+import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
@@ -6,29 +9,65 @@ from cudaenv.base.versions import major
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.install_options import minimal_option
 from cudaenv.install.request import Size
+from cudaenv.project.pin import ON
 from cudaenv.workflows import sync
 from cudaenv.workflows.implied import warn_if_hopeless
 
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def environment_options(function: F) -> F:
+    """`build` takes these too."""
+    python = click.option("--python", type=click.Path(path_type=Path), help="The interpreter or environment to use.")
+    venv = click.option("--venv", is_flag=True, help="Also make .venv, with a Python and torch.")
+    torch = click.option("--torch", metavar="VERSION", help="Use this torch, such as 2.7.1 or 2.7.1+cu128.")
+    nearest = click.option("--nearest", is_flag=True, help="Accept the nearest CUDA of the same major version.")
+    return python(venv(torch(nearest(function))))
+
 
 @click.command("sync")
-@click.option("--python", type=click.Path(path_type=Path), help="The interpreter or environment whose torch to match.")
+@environment_options
 @minimal_option
-@click.option("--dry-run", is_flag=True, help="Show the match, with no network and no change.")
+@click.option("--dry-run", is_flag=True, help="Show the match, with no change.")
 @click.option("--check", is_flag=True, help="Change nothing, and exit 1 if the selection does not match torch.")
 @json_option
-def sync_command(python: Path | None, minimal: bool, dry_run: bool, check: bool, as_json: bool) -> None:
+def sync_command(minimal: bool, dry_run: bool, check: bool, as_json: bool, **given: Any) -> None:
     """Find the project's torch, install the matching toolkit and gcc, and pin them."""
-    store = open_store()
-    match = sync.find_match(store, python)
+    store, options = open_store(), sync.Options(size=Size.MINIMAL if minimal else Size.DEFAULT, **given)
+    if options.venv and options.python:
+        raise click.UsageError("--venv makes an environment, and --python names one; give either")
+    match = sync.find_match(store, options)
     need, gcc = match.need, match.gcc
-    summary = f"{need} needs CUDA {need.cuda}" + (f", which needs gcc {gcc}" if gcc else "")
     if as_json:
-        print_json({"cuda": need.cuda, "gcc": gcc and major(gcc), "torch": need.torch, "origin": need.origin})
+        print_json(_report(match))
     else:
-        print(summary, flush=True)
+        print(f"{need} needs CUDA {need.cuda}" + (f", which needs gcc {gcc}" if gcc else ""), flush=True)
+        for place in need.evidence:
+            store.reporter.note(f"  {place}: {place.text}")
+        if match.venv and dry_run:
+            print(f"{match.venv.folder.name} would have Python {match.venv.python}")
+    for warning in need.warnings:
+        store.reporter.warn(warning)
     if check:
-        sync.check(store, need)
+        sync.check(store, match)
         return
-    warn_if_hopeless(store.context, need)
+    if need.installed:
+        warn_if_hopeless(store.context, need)
     if not dry_run:
-        sync.apply(store, match, Size.MINIMAL if minimal else Size.DEFAULT)
+        sync.advise(store, sync.apply(store, match, options))
+
+
+def _report(match: sync.Match) -> dict[str, object]:
+    need = match.need
+    site = need.installed and re.search(r"python(\d\.\d+)", str(need.installed.path))
+    return {
+        "cuda": need.cuda,
+        "gcc": match.gcc and major(match.gcc),
+        "torch": need.torch,
+        "origin": need.origin,
+        "python": match.venv.python if match.venv else site[1] if site else match.python,
+        "framework": need.framework,
+        "evidence": [place._asdict() for place in need.evidence],
+        "warnings": list(need.warnings),
+        "repair": match.request.repair == ON,
+    }

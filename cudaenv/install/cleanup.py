@@ -6,6 +6,7 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, disk_size, remove
 from cudaenv.base.versions import is_prefix
 from cudaenv.catalog import facts
+from cudaenv.install.python import unused_pythons
 from cudaenv.store.entries import KINDS, SET_ASIDE, Store
 from cudaenv.store.locks import removing
 from cudaenv.store.publish import discard
@@ -55,7 +56,7 @@ def _one_toolkit(store: Store, version: str) -> Path:
 
 def _unused(store: Store) -> list[Path]:
     used = {name for toolkit in store.entries("toolkits") for name in _used_by(store, toolkit.name)}
-    found = [*children(store.downloads), *children(store.staging)]
+    found = [*children(store.downloads), *children(store.staging), *children(store.builds), *unused_pythons(store)]
     for kind in KINDS:
         entries = store.entries(kind)
         found += store.damaged(kind)

@@ -34,6 +34,8 @@ def attach(project: str, site: str, cudaenv: "dict[str, str]") -> None:
             environ[name] = value
         else:
             environ.pop(name, None)
+    if "repair=on" in environ.get("CUDAENV_VERSION", "") and os.pathsep == ":":
+        sys.path.insert(0, environ.get("PYTHONPATH", "").partition(":")[0])  # this Python has read its own already
 
 
 def _inputs(project: str, site: str, cudaenv: "dict[str, str]") -> "list[object]":

@@ -1,46 +1,29 @@
-"""Which CUDA a project needs: by its installed torch, and failing that by its files."""
+"""Which CUDA a project needs: by its installed torch, by the files that its tools read, or by what its people wrote."""
 
+import functools
 import os
-from collections.abc import Callable
-from fnmatch import fnmatch
+import re
 from pathlib import Path
-from typing import NamedTuple
 
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import children
-from cudaenv.base.host import OS
-from cudaenv.base.versions import minor, numbers
+from cudaenv.base.versions import is_prefix, minor, numbers
+from cudaenv.catalog import facts
 from cudaenv.machine import pythons
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
-from cudaenv.project import pyproject, requirements
-from cudaenv.project.constraints import CPU, ROCM, Constraint, Notes
+from cudaenv.project import frameworks, written
+from cudaenv.project.constraints import CPU, ROCM, Constraint, admits
+from cudaenv.project.declared import Declared, project_files, read_declared
+from cudaenv.project.limits import read_limited
+from cudaenv.project.need import Bounds, Need, NewTorchError, NoTorchError, OpenChoiceError
 from cudaenv.project.selection import find_pin
+from cudaenv.project.tree import source_files
+from cudaenv.project.written import Statement, Written
 
-_Reader = Callable[[Path, Notes, set[Path]], None]
-_LOCKS = ("uv.lock", "poetry.lock")
-# The files that a project means first. Others of their kind count unless they only offer a build without CUDA.
-_MAIN_FILES = (*_LOCKS, "pyproject.toml", "requirements.txt", "environment.yml", "environment.yaml")
-_READERS: list[tuple[tuple[str, ...], _Reader]] = [
-    (_LOCKS, pyproject.read_lock),
-    (("pyproject.toml",), pyproject.read_pyproject),
-    (("env*.yml", "env*.yaml", "*environment*.y*ml", "conda*.y*ml", "*[_-]env.y*ml"), requirements.read_environment),
-    (("*requirement*.txt", "requirements.in"), requirements.read_requirements),
-]
-
-
-class NoTorchError(CudaenvError):
-    """Nothing here asks for CUDA."""
-
-
-class Need(NamedTuple):
-    cuda: str  # major.minor
-    torch: str | None
-    origin: str
-    installed: InstalledTorch | None = None
-
-    def __str__(self) -> str:
-        return f"torch {self.torch} ({self.origin})" if self.torch else self.origin
+_NOT_THE_PROJECTS = re.compile(
+    r"(?i)tests?|docs?|examples?|demos?|third.?party|extern(al)?|submodules|vendor|benchmarks?"
+)
+_TOO_MANY_TORCHES = 3
 
 
 def project_root(context: Context) -> Path:
@@ -50,98 +33,242 @@ def project_root(context: Context) -> Path:
     folders = [directory, *directory.parents]
     ends = [n for n, folder in enumerate(folders) if os.path.exists(folder / ".git") or (pin and folder == pin.parent)]
     for folder in folders[: ends[0] + 1] if ends else []:
-        if folder != context.home and (_project_files(folder) or (pin and folder == pin.parent)):
+        if folder != context.home and (project_files(folder) or (pin and folder == pin.parent)):
             return folder
     return directory
 
 
-def detect(context: Context, python: Path | None = None) -> Need:
-    root = project_root(context)
-    if all(os.path.exists(root / name) for name in ("torch/csrc", "setup.py")):
+def detect(context: Context, python: Path | None = None, *, ambient: bool = True) -> Need:
+    """Without `ambient`, a torch in conda's base or the system's Python is no guide."""
+    project = Project(context)
+    if all(os.path.exists(project.root / name) for name in ("torch/csrc", "setup.py")):
         raise CudaenvError(
             "this is a checkout of torch itself, so the installed torch is no guide to the CUDA it needs",
             "choose a release that its README supports, with `cudaenv local VERSION`",
         )
-    torch = first_torch(
-        context, [pythons.named(context, python)] if python else pythons.own_environments(context, context.start)
-    )
-    if torch is None and (constraints := read_constraints(context, root)):
-        return _agreed(constraints)
-    if torch is None and not python:
+    own = [pythons.named(context, python)] if python else list(pythons.own_environments(context, context.start))
+    torch = first_torch(context, own)
+    if torch is None and ambient and not python and not project.declared.constraints:
         torch = first_torch(context, pythons.ambient_environments(context))
-    if torch is None:
-        raise NoTorchError(
-            f"found no torch, in {python or 'the environment'} or in the files of {root}",
-            "install torch first, give --python PATH, or choose with `cudaenv local VERSION`",
-        )
+    if torch:
+        return _installed_need(project, torch)
+    try:
+        return project.need()
+    except NoTorchError as error:
+        installed = {one.label: frameworks.installed_packages(one.import_folders(context)) for one in own}
+        other = None if error.bounds.torch else frameworks.framework_need(project.root, project.declared, installed)
+        if other is None:
+            raise
+        return other
+
+
+def _installed_need(project: "Project", torch: InstalledTorch) -> Need:
     if torch.cuda is None:
         raise _without_cuda(str(torch), torch.build)
-    return Need(minor(torch.cuda), torch.version, torch.python.label, torch)
-
-
-def read_constraints(context: Context, root: Path) -> list[Constraint]:
-    by_file: dict[Path, list[Constraint]] = {}
-    included: set[Path] = set()
-    for path, reader in _project_files(root):
-        notes, seen = Notes(path.relative_to(root).as_posix()), set[Path]()
-        try:
-            reader(path, notes, seen)
-        except (CudaenvError, OSError) as error:
-            context.reporter.warn(f"{error}; it was not read")
-            continue
-        # A file that another includes is read with that one's index, unless it includes that one in turn.
-        included |= seen - {path.resolve()} if path.resolve() not in included else set()
-        by_file[path] = notes.constraints()
-    if any(constraints for path, constraints in by_file.items() if path.name in _LOCKS):
-        by_file.pop(root / "pyproject.toml", None)  # the lock file is what it resolved to
-    constraints = [
-        constraint for path, found in by_file.items() if path.resolve() not in included for constraint in found
-    ]
-    kept = [
-        constraint
-        for constraint in constraints
-        if constraint.origin.lower() in _MAIN_FILES or constraint.choices not in ((CPU,), (ROCM,))
-    ]
-    return kept or constraints
-
-
-def _project_files(root: Path) -> list[tuple[Path, _Reader]]:
-    paths = [path for path in children(root) if os.path.isfile(path) and not OS.is_planted(path)]
-    found = [
-        (path, reader)
-        for names, reader in _READERS
-        for path in paths
-        if any(fnmatch(path.name.lower(), n) for n in names)
-    ]
-    return found + [
-        (path, requirements.read_requirements) for path in children(root / "requirements") if path.suffix == ".txt"
-    ]
-
-
-def _agreed(constraints: list[Constraint]) -> Need:
-    firm = [constraint for constraint in constraints if len(constraint.choices) == 1]
-    builds = {constraint.choices[0] for constraint in firm}
-    # A file that leaves it open objects only if it names one torch that has no such build.
-    objecting = [
-        constraint
-        for constraint in constraints
-        if constraint.torch and constraint.choices and not builds <= {*constraint.choices, CPU, ROCM}
-    ]
-    if len(builds) == 1 and not objecting:
-        torch = next((constraint.torch for constraint in [*firm, *constraints] if constraint.torch), None)
-        need = Need(builds.pop(), torch, firm[0].origin)
-        if need.cuda in (CPU, ROCM):
-            raise _without_cuda(str(need) if torch else f"the torch of {need}", need.cuda)
+    need = Need(minor(torch.cuda), torch.version, torch.python.label, torch)
+    try:
+        stated = project.need()
+    except CudaenvError:
         return need
-    choices = sorted(
-        {name for constraint in firm or constraints for name in constraint.choices} - {CPU, ROCM}, key=numbers
+    if (stated.torch and minor(stated.torch) != minor(torch.version)) or need.cuda not in (
+        stated.cuda,
+        *stated.alternatives,
+    ):
+        named = f"{stated.evidence[0]} names {_described(stated)}"
+        return need._replace(warnings=(f"{torch} with CUDA {need.cuda} decides, but {named}",))
+    return need
+
+
+class Project:
+    """What its files say, whatever is installed."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.root = context, project_root(context)
+
+    @functools.cached_property
+    def declared(self) -> Declared:
+        return read_declared(self.context, self.root)
+
+    @functools.cached_property
+    def written(self) -> Written:
+        return written.read_written(self.root)
+
+    def python(self) -> str | None:
+        """The minor version that it names."""
+        path = self.root / ".python-version"
+        pinned = re.findall(r"\d\.\d+", read_limited(path)) if os.path.isfile(path) else []
+        return next(filter(None, (*pinned[:1], self.declared.python, *self.written.pythons)), None)
+
+    def bounds(self) -> Bounds:
+        stated = [(one.specifier, one.evidence) for one in self.declared.constraints if not one.torch and one.specifier]
+        torch, cuda = [*stated, *self.written.torch_bounds[:1]], self.written.cuda_bounds[:1]
+        evidence = tuple(dict.fromkeys(place for _, place in (*torch, *cuda) if place))
+        return Bounds(",".join(dict.fromkeys(text for text, _ in torch)), cuda[0][0] if cuda else None, evidence)
+
+    def need(self) -> Need:
+        constraints, told = self.declared.constraints, self._told()
+        need = _agreed(constraints) or self._settled(constraints, told)
+        if need and told and _disagree(need, told):
+            warning = (
+                f"{need.evidence[0]} decides, with {_described(need)}, but {told.evidence[0]} names {_described(told)}"
+            )
+            need = need._replace(warnings=(warning,))
+        is_contested = any(one.torch or len(one.choices) == 1 for one in constraints)
+        need = need or (None if is_contested else told or self._nested())
+        if need is None:
+            raise self._undecided()
+        if need.cuda in (CPU, ROCM):
+            raise _without_cuda(str(need) if need.torch else f"the torch of {need}", need.cuda)
+        if not need.cuda:
+            raise NewTorchError(need)
+        unread = tuple(f"{problem}; it was not read" for problem in self.declared.unreadable)
+        return need._replace(warnings=need.warnings + unread)
+
+    def _settled(self, constraints: list[Constraint], told: Need | None) -> Need | None:
+        """Where the files disagree or leave the build open: by what the README says, or by the files that it names."""
+        if told:
+            alike = [
+                one for one in constraints if told.cuda in one.choices and one.torch in (None, told.torch or one.torch)
+            ]
+            if exact := next((one for one in alike if one.torch or len(one.choices) == 1), None):
+                return _need_of(exact._replace(choices=(told.cuda,), torch=exact.torch or told.torch))
+        exact_ones = [one for one in constraints if one.torch]
+        if len({(one.torch, one.choices) for one in exact_ones}) == 1 and all(
+            len(one.choices) != 1 for one in constraints
+        ):
+            return _need_of(exact_ones[0])
+        told_to_use = tuple(
+            re.findall(r"(?:-r|-f|--file)[ =]+(?:\S*/)?([a-z]+)[\w-]*\.(?:txt|ya?ml)", self.written.readme)
+        )
+        named = [one for one in constraints if Path(one.origin).name.startswith(told_to_use[:1])]
+        return _agreed(named) if len(named) < len(constraints) else None
+
+    def _told(self) -> Need | None:
+        """The statements of the most credible kind, less those that the project's own lower bounds have outdated."""
+        lowest = [text for text, _ in self.written.torch_bounds[:1] if text.startswith(">")]
+        current = [
+            s
+            for s in self.written.statements
+            if not s.constraint.torch or all(admits(b, minor(s.constraint.torch)) for b in lowest)
+        ]
+        has_bounds = lowest or any(one.specifier for one in self.declared.constraints)
+        current = [statement for statement in current if statement.rank != written.ASIDE or not has_bounds]
+        return _best_of(current, self.written)
+
+    def _nested(self) -> Need | None:
+        """Files of tools, a folder or two down."""
+        folders = dict.fromkeys(
+            path.parent
+            for path in source_files(self.root, depth=2)
+            if re.search(r"requirement|env|\.toml$|\.lock$", path.name)
+        )
+        own = [
+            folder
+            for folder in folders
+            if folder != self.root and not any(map(_NOT_THE_PROJECTS.fullmatch, folder.relative_to(self.root).parts))
+        ]
+        found = [one for folder in own[:50] for one in read_declared(self.context, self.root, folder).constraints]
+        need = _agreed(found)
+        if need is None or need.torch is None or need.cuda in (CPU, ROCM):
+            return None
+        return need if admits(self.bounds().torch, minor(need.torch)) else None
+
+    def _undecided(self) -> CudaenvError:
+        constraints, bounds = self.declared.constraints, self.bounds()
+        lines = [
+            str(one) for one in dict.fromkeys([*constraints, *(s.constraint for s in self.written.statements[:8])])
+        ]
+        lines += [
+            f"{place}: {place.text}" for place in bounds.evidence if not any(str(place) in line for line in lines)
+        ]
+        listed = "".join(f"\n  {line}" for line in lines)
+        hint = "`cudaenv sync --venv` chooses for this machine; or install torch first, or give --torch VERSION"
+        if any(one.torch or len(one.choices) == 1 for one in constraints):
+            return CudaenvError(
+                f"the project's files disagree about CUDA:{listed}",
+                "choose with `cudaenv sync --torch VERSION`, or install torch first",
+            )
+        if self.declared.unreadable:
+            return CudaenvError(
+                f"{self.declared.unreadable[0]}, and no other file names a torch",
+                "correct that file, or give --torch VERSION",
+            )
+        kind = OpenChoiceError if constraints else NoTorchError
+        error: OpenChoiceError | NoTorchError = kind(
+            f"the project's files leave the CUDA release open, with {bounds}:{listed}", hint
+        )
+        if not lines:
+            hint = "install torch first, give --python PATH or --torch VERSION, or choose with `cudaenv local VERSION`"
+            error = NoTorchError(f"found no torch, in the environment or in the files of {self.root}", hint)
+        error.bounds = bounds
+        return error
+
+
+def _agreed(constraints: list[Constraint]) -> Need | None:
+    firm = [one for one in constraints if len(one.choices) == 1]
+    builds = {one.choices[0] for one in firm}
+    # A file that leaves it open objects only if it names one torch that has no such build.
+    objecting = [one for one in constraints if one.torch and one.choices and not builds <= {*one.choices, CPU, ROCM}]
+    if len(builds) != 1 or objecting:
+        return None
+    naming = next((one for one in [*firm, *constraints] if one.torch), firm[0])
+    evidence = tuple(dict.fromkeys(one.evidence for one in (naming, firm[0]) if one.evidence))
+    return Need(builds.pop(), naming.torch, firm[0].origin, evidence=evidence)
+
+
+def _best_of(statements: list[Statement], told: Written) -> Need | None:
+    best = [statement.constraint for statement in statements if statement.rank == min(s.rank for s in statements)]
+    exact = [one for one in best if one.torch]
+    if not best or len({minor(str(one.torch)) for one in exact}) >= _TOO_MANY_TORCHES:
+        return None
+    first = (exact or best)[0]
+    if len(first.choices) == 1 and not first.is_default:  # the same torch may be offered for several releases
+        offered = {cuda for one in best if one.torch == first.torch and not one.is_default for cuda in one.choices}
+        beside = (
+            s.constraint.torch for s in statements if s.constraint.torch and first.choices[0] in _builds(s.constraint)
+        )
+        need = _need_of(
+            first._replace(choices=tuple(sorted(offered, key=numbers)), torch=first.torch or next(beside, None))
+        )
+        return need._replace(
+            evidence=tuple(one.evidence for one in best if one.evidence and one.choices == (need.cuda,))[:1]
+            or need.evidence
+        )
+    # It names only torch. The nearest mention of a CUDA that this torch was built for says which.
+    place = first.evidence
+    mentions = [(cuda, where) for cuda, where in (*told.cudas, *told.cuda_bounds) if cuda in _builds(first)]
+    mentions += [
+        (s.constraint.choices[0], s.constraint.evidence)
+        for s in statements
+        if s.constraint.evidence and not s.constraint.torch and s.constraint.choices[0] in _builds(first)
+    ]
+    if not (mentions and place):
+        return _need_of(first)
+    cuda, where = min(
+        mentions, key=lambda row: (row[1].file != place.file, row in told.cuda_bounds, abs(row[1].line - place.line))
     )
-    problem = "disagree about CUDA" if firm else "leave the CUDA release open"
-    newest = choices[-1] if choices else "VERSION"
-    raise CudaenvError(
-        f"the project's files {problem}:" + "".join(f"\n  {constraint}" for constraint in dict.fromkeys(constraints)),
-        f"install torch and run `cudaenv sync` again, or choose with `cudaenv local {newest}`",
-    )
+    return _need_of(first._replace(choices=(cuda,)))._replace(evidence=tuple(dict.fromkeys([place, where])))
+
+
+def _builds(constraint: Constraint) -> list[str]:
+    row = facts.torch(constraint.torch or "")
+    return row.cuda if row else []
+
+
+def _need_of(constraint: Constraint) -> Need:
+    """Of several builds, the newest; `sync` weighs the others against this machine."""
+    *others, cuda = constraint.choices or ("",)
+    evidence = (constraint.evidence,) if constraint.evidence else ()
+    return Need(cuda, constraint.torch, constraint.origin, evidence=evidence, alternatives=tuple(others))
+
+
+def _disagree(need: Need, told: Need) -> bool:
+    other_torch = need.torch and told.torch and not (is_prefix(minor(need.torch), told.torch))
+    return bool(other_torch) or need.cuda not in (told.cuda, *told.alternatives, CPU, ROCM)
+
+
+def _described(need: Need) -> str:
+    return f"{f'torch {need.torch}' if need.torch else 'torch'} with CUDA {need.cuda}"
 
 
 def _without_cuda(what: str, build: str) -> CudaenvError:

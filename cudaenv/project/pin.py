@@ -13,6 +13,7 @@ from cudaenv.base.versions import parse_cuda
 PIN_NAME = ".cuda-version"
 LOCK_NAME = "cudaenv.lock"
 ON = "on"
+NEAREST = "nearest to"  # in a comment beside the version, which earlier releases read too
 SYSTEM, TORCH = "system", "torch"
 MAX_BYTES = 64 * 1024
 NAME = r"[a-z][a-z0-9_.-]{0,63}"
@@ -79,7 +80,13 @@ def read_to_change(path: Path) -> Request | None:
         return options._replace(version="")
 
 
-def write(path: Path, request: Request) -> None:
+def says(path: Path, remark: str) -> bool:
+    """Whether the version has this comment beside it."""
+    lines = _read_lines(path) if os.path.isfile(path) else []
+    return any(_key_of(line) == "" and line.partition("#")[2].strip() == remark for line in lines)
+
+
+def write(path: Path, request: Request, remark: str | None = None) -> None:
     """Lines that already say the right thing stay as they are. The version comes first, where other tools look."""
     current = read_to_change(path)
     old = "\n".join(_read_lines(path)).strip("\n").splitlines() if current else []
@@ -92,7 +99,8 @@ def write(path: Path, request: Request) -> None:
         if key not in wanted or wanted[key] == had.get(key):
             lines.append(line)
             continue
-        comment = "".join(line.partition("#")[1:])
+        comment = "" if f"# {NEAREST} " in line else "".join(line.partition("#")[1:])
+        comment = f"# {remark}" if remark and not number else comment
         setting = wanted[key] and (f"{key}={wanted[key]}" if number else wanted[key])
         lines += filter(None, [" ".join(filter(None, (setting, comment)))])
     lines[1:1] = [f"{key}={value}" for key, value in list(wanted.items())[1:] if value and not had.get(key)]

@@ -1,18 +1,19 @@
 """pip's requirements files and conda's environment files."""
 
+import itertools
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from packaging.markers import InvalidMarker, Marker, UndefinedEnvironmentName
+from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import read_text
 from cudaenv.base.versions import minor, numbers
 from cudaenv.project.constraints import CPU, Notes, build_in
+from cudaenv.project.limits import DEEPEST, LONGEST_LINE, MOST_INCLUDED, LimitError, read_limited
 
 _TOOLKIT_PACKAGES = ("cudatoolkit", "cudatoolkit-dev", "cuda-toolkit", "cuda-version", "cuda")
 _SIBLINGS = ("torchvision", "torchaudio")
@@ -23,17 +24,22 @@ def read_requirements(path: Path, notes: Notes, seen: set[Path]) -> None:
     if path.resolve() in seen or not os.path.isfile(path):
         return
     seen.add(path.resolve())
-    for line in re.sub(r"\\[ \t]*\n", " ", read_text(path)).splitlines():
+    if len(seen) > MOST_INCLUDED:
+        raise LimitError(f"{notes.origin} includes more than {MOST_INCLUDED} files")
+    for line in re.sub(r"\\[ \t]*\n", " ", read_limited(path)).splitlines():
+        notes.reading = path
         read_requirement(line, path.parent, notes, seen)
 
 
 def read_requirement(line: str, folder: Path, notes: Notes, seen: set[Path]) -> None:
-    line = re.sub(r"(^|\s)#.*", "", line).strip()
+    line = re.sub(r"(^|\s)#.*", "", line[:LONGEST_LINE]).strip()
     if included := re.fullmatch(r"(?:-r|-c|--requirement|--constraint)[\s=]*(?:file:)?(.+)", line):
         read_requirements(folder / included.group(1).strip("\"' "), notes, seen)
         return
-    for url in re.findall(r"(?:^|\s)(?:-i|-f|--index-url|--extra-index-url|--find-links)[\s=]*(\S+)", line):
-        notes.add_index(url.strip("\"'"))
+    for option, url in re.findall(r"(?:^|\s)(-i|-f|--index-url|--extra-index-url|--find-links)[\s=]*(\S+)", line):
+        notes.add_index(url.strip("\"'"), replaces_pypi=option in ("-i", "--index-url"))
+    if line.count("(") > DEEPEST:
+        raise LimitError(f"{notes.origin} has a marker with more than {DEEPEST} brackets")
     text = re.split(r"(?:^|\s)--?[a-z]", line)[0].strip()
     if re.fullmatch(r"[\w.-]+=[^=].*", text):  # what `conda list --export` writes
         read_conda_spec(text, notes)
@@ -50,11 +56,13 @@ def read_requirement(line: str, folder: Path, notes: Notes, seen: set[Path]) -> 
     if requirement.url and ".whl" in requirement.url:
         notes.add_wheel(requirement.url)
     else:
-        add_package(requirement.name, str(requirement.specifier), notes)
+        extras = f"[{','.join(sorted(map(canonicalize_name, requirement.extras)))}]" if requirement.extras else ""
+        add_package(requirement.name, str(requirement.specifier), notes, extras)
 
 
-def add_package(name: str, specifier: str, notes: Notes) -> None:
+def add_package(name: str, specifier: str, notes: Notes, extras: str = "") -> None:
     name = canonicalize_name(name)
+    notes.packages.append(name + extras + specifier)
     if name == "torch":
         notes.add_torch(specifier)
     elif name in _SIBLINGS:
@@ -67,33 +75,44 @@ def applies_here(marker: str) -> bool:
     """Only the platform is judged: the project's Python is not ours."""
     if not re.search(r"platform|os_name", marker):
         return True
-    without_python = re.sub(r"(python\w*|extra)\s*[=<>!~]+\s*['\"][^'\"]*['\"]", "os_name != ''", marker)
+    without_python = re.sub(r"\b(python\w*|extra)\s*[=<>!~]+\s*['\"][^'\"]*['\"]", "os_name != ''", marker)
     try:
         return Marker(without_python).evaluate()
-    except (InvalidMarker, UndefinedEnvironmentName):
+    except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName, ValueError):
         return True
 
 
 def read_environment(path: Path, notes: Notes, seen: set[Path]) -> None:
     import yaml
 
-    text = read_text(path).replace("\t", "  ").replace("\N{NO-BREAK SPACE}", " ")  # as editors and web pages leave it
+    text = read_limited(path).replace("\t", "  ")
     try:
+        depths = itertools.accumulate(
+            isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            for event in yaml.parse(text, Loader=yaml.BaseLoader)
+        )
+        if any(depth > DEEPEST for depth in depths):
+            raise LimitError(f"{path.name} is nested more than {DEEPEST} deep")
         document: Any = yaml.load(text, Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         where = getattr(error, "problem_mark", None)
         raise CudaenvError(f"{path.name}{f':{where.line + 1}' if where else ''} is not valid YAML") from None
-    dependencies = document.get("dependencies") if isinstance(document, dict) else None
-    for item in dependencies if isinstance(dependencies, list) else []:
+    for item in _distinct(document.get("dependencies") if isinstance(document, dict) else None):
+        notes.reading = path
         if isinstance(item, str):
             read_conda_spec(item, notes)
-        elif isinstance(item, dict) and isinstance(item.get("pip"), list):
-            for line in item["pip"]:
-                read_requirement(str(line), path.parent, notes, seen)
+        elif isinstance(item, dict):
+            for line in _distinct(item.pop("pip", None)):
+                read_requirement(line if isinstance(line, str) else "", path.parent, notes, seen)
+
+
+def _distinct(value: object) -> list[Any]:
+    """An alias repeats an object any number of times at no cost to the file. Each is read once."""
+    return list({id(item): item for item in value}.values()) if isinstance(value, list) else []
 
 
 def read_conda_spec(spec: str, notes: Notes) -> None:
-    channel, _, rest = spec.strip().lower().rpartition("::")
+    channel, _, rest = spec[:200].strip().lower().rpartition("::")
     found = re.match(r"([\w.-]+)\s*(==|[<>!~]=|[<>=])?\s*([^=\s]*(?:,[<>]=?[^=\s]*)*)[=\s]*(\S*)", rest)
     if not found:
         return
@@ -109,9 +128,13 @@ def read_conda_spec(spec: str, notes: Notes) -> None:
         notes.tags += filter(None, [CPU if name == "pytorch-cpu" else build_in(build)])
     elif name == "pytorch-cuda" and exact:
         notes.tags.append(minor(version))
+    elif name == "python" and exact:
+        notes.python = minor(version)
     elif name == "cpuonly":
         notes.tags.append(CPU)
     elif re.fullmatch(r"cuda\d{2,3}", name):
         notes.hints += filter(None, [build_in(name)])
     elif name in _TOOLKIT_PACKAGES:
         notes.hints += [minor(version)] if exact else re.findall(r"label/cuda-(\d+\.\d+)", channel)
+    else:
+        notes.packages.append(f"{name}=={version}" if exact else name)

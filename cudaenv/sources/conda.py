@@ -1,9 +1,13 @@
 """conda-forge: CUDA from 12.0, gcc from 7, binutils, cuDNN and NCCL."""
 
+import asyncio
 import re
+import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cudaenv.base import tasks
 from cudaenv.base.errors import UnavailableError
 from cudaenv.base.host import OS
 from cudaenv.base.versions import is_prefix, major, minor, numbers
@@ -123,6 +127,25 @@ class CondaForge(Source):
                     "addons", str(record.version), CHANNEL, tuple(map(artifact, chosen)), addon=name, cuda=suits
                 )
         raise UnavailableError(f"it has no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)}")
+
+    def has_pythons(self) -> bool:
+        return True
+
+    def install_python(self, version: str, folder: Path) -> None:
+        """py-rattler links these, since they must be told where they lie. No script of theirs is run."""
+        import rattler
+
+        solved = self.index.solve(
+            [f"python {version}.*", *["pip", "virtualenv"] * (numbers(version) < (3,))], OS.glibc()
+        )
+        paths = tasks.run_all([partial(self.downloads.fetch, artifact(record)) for record in solved])
+        records = [
+            rattler.RepoDataRecord(record, path.name, path.as_uri(), CHANNEL)
+            for record, path in zip(solved, paths, strict=True)
+        ]
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
+            asyncio.run(rattler.install(records, folder, Path(cache), execute_link_scripts=False, show_progress=False))
 
     def place_in_toolkit(self, package: str, member: str) -> str | None:
         is_licence = re.fullmatch(r"info/licenses/(.*/)?(NVIDIA_SLA\w*|LICENSE)(\.txt)?", member)

@@ -18,7 +18,9 @@ _CLASSES: tuple[type[Source], ...] = (CondaForge, Nvidia, Debian, Ubuntu, GivenF
 class Sources:
     def __init__(self, store: Store, given: Path | None = None) -> None:
         """`given` is a folder of the user's that holds files already, such as a bundle."""
-        store.settings.check_mirrors([row.mirror for row in facts.sources().values()])
+        store.settings.check_mirrors(
+            [*(row.mirror for row in facts.sources().values()), *facts.load("sources")["other_mirrors"]]
+        )
         self.store = store
         self.listed = store.settings.sources(facts.listable_sources())
         self.downloads = Downloads(store, self, given)

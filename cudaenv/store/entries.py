@@ -80,6 +80,8 @@ class Store:
         self.staging = self.path / "staging"
         self.toolchains = self.path / "toolchains"
         self.index = self.path / "index"
+        self.pythons = self.path / "pythons"
+        self.builds = self.path / "builds"  # wheels and logs
 
     def roots(self) -> list[Path]:
         return [self.path, *(root / host.platform() for root in self.settings.shared if root != self.settings.cache)]

@@ -9,6 +9,7 @@ from cudaenv.base import host
 from cudaenv.base.settings import Settings
 from cudaenv.store.entries import Store
 
+PAYLOAD = Path(__file__).parents[1] / "payload"
 _SCRIPT = """\
 # Written by cudaenv, which will write it again.
 # Python: {python!a}
@@ -50,7 +51,7 @@ def _holds_packages(folder: str) -> bool:
 
 
 def payload_text(name: str) -> str:
-    return (Path(__file__).parents[1] / "payload" / name).read_text(encoding="utf-8")
+    return (PAYLOAD / name).read_text(encoding="utf-8")
 
 
 def attachment_script_path(settings: Settings) -> Path:

@@ -9,7 +9,7 @@ from cudaenv.base.host import OS
 from cudaenv.install.request import Contents, Size
 from cudaenv.machine.cuda_home import nvcc_of
 from cudaenv.machine.torch import active_torch
-from cudaenv.project.detect import NoTorchError
+from cudaenv.project.need import NoTorchError
 from cudaenv.project.pin import SYSTEM
 from cudaenv.project.selection import Selection, select
 from cudaenv.store.entries import Store
@@ -48,9 +48,9 @@ def chosen_environment(store: Store, toolchain: Toolchain | None) -> dict[str, s
     return environment | ({"_CUDAENV_HOME": environment["CUDA_HOME"]} if toolchain else {})
 
 
-def ensure_toolchain(store: Store, selection: Selection) -> Toolchain | None:
+def ensure_toolchain(store: Store, selection: Selection, size: Size = Size.AS_INSTALLED) -> Toolchain | None:
     try:
-        request = implied_request(store, selection)._replace(contents=Contents(Size.AS_INSTALLED))
+        request = implied_request(store, selection)._replace(contents=Contents(size))
     except NoTorchError as error:
         if selection.scope != "default":
             raise

@@ -4,7 +4,8 @@ from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.install.request import InstallRequest, Origin
 from cudaenv.machine.torch import active_torch
-from cudaenv.project.detect import Need, detect
+from cudaenv.project.detect import detect
+from cudaenv.project.need import Need
 from cudaenv.project.pin import TORCH
 from cudaenv.project.selection import Selection
 from cudaenv.store.entries import Store

@@ -2,22 +2,36 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from cudaenv.base.errors import CudaenvError
+from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.host import OS
-from cudaenv.base.versions import is_number, is_prefix, minor
+from cudaenv.base.versions import is_number, is_prefix, major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
 from cudaenv.install.request import Contents, InstallRequest, Origin, Size
-from cudaenv.machine.programs import on_path
+from cudaenv.machine.pythons import Python
+from cudaenv.machine.torch import first_torch
 from cudaenv.project import pin
-from cudaenv.project.detect import Need, detect, project_root
-from cudaenv.project.pin import LOCK_NAME, PIN_NAME, TORCH, Request
+from cudaenv.project.detect import Project
+from cudaenv.project.need import Need, NoTorchError, OpenChoiceError
+from cudaenv.project.pin import LOCK_NAME, NEAREST, ON, PIN_NAME, TORCH, Request
 from cudaenv.project.selection import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.follow_torch import fitted
 from cudaenv.toolchain.resolve import resolve
+from cudaenv.workflows.choose_torch import choose
 from cudaenv.workflows.kept_binaries import warn_after_change
+
+if TYPE_CHECKING:
+    from cudaenv.workflows.venv import VenvPlan
+
+
+class Options(NamedTuple):
+    python: Path | None = None
+    torch: str | None = None
+    venv: bool = False
+    nearest: bool = False
+    size: Size = Size.DEFAULT
 
 
 class Match(NamedTuple):
@@ -26,76 +40,211 @@ class Match(NamedTuple):
     current: Request | None
     request: Request
     gcc: str | None
+    python: str | None  # that the project names
+    venv: "VenvPlan | None" = None
 
 
-def find_match(store: Store, python: Path | None) -> Match:
-    """It needs no network, and changes nothing."""
-    need = detect(store.context, python)
-    path = project_root(store.context) / PIN_NAME
+def find_match(store: Store, options: Options) -> Match:
+    """It changes nothing, and needs the network only for a torch that is newer than the catalog."""
+    project = Project(store.context)
+    path = project.root / PIN_NAME
     current = _current(path)
-    request = _matching_request(store, current, need)
+    pinned = _pinned_release(store, current)
+    has_venv = os.path.lexists(project.root / ".venv")
+    python = options.python or (project.root / ".venv" if options.venv and has_venv else None)
+    makes_venv = options.venv and not has_venv
+    # An environment that happens to be active says nothing about the one that is to be made.
+    environ = {
+        k: v for k, v in store.context.environ.items() if not (makes_venv and k in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    }
+    try:
+        need, needs_repair = choose(
+            Store(store.context._replace(environ=environ)), python, options.torch, makes_venv, pinned
+        )
+    except (NoTorchError, OpenChoiceError):
+        if pinned is None:
+            raise
+        need, needs_repair = Need(pinned, None, PIN_NAME, framework=None), False
+    if options.venv and has_venv:
+        _check_existing(store, project.root / ".venv", need)
+    request = _matching_request(store, path, current, need)
+    request = request._replace(repair=request.repair or (ON if needs_repair else None))
+    request = request._replace(
+        libs=request.libs or (ON if need.loads_libraries else None), cudnn=request.cudnn or need.cudnn
+    )
     toolkit = store.toolkit(request.version)
-    gcc = InstallRequest(request).gcc(store, toolkit.name if toolkit else need.cuda, need.cuda)
-    return Match(need, path, current, request, gcc)
+    release = toolkit.version if toolkit else request.version
+    gcc = InstallRequest(request).gcc(store, toolkit.name if toolkit else release, release)
+    if minor(release) != need.cuda:
+        kept = (
+            f"{PIN_NAME} keeps CUDA {minor(release)}, which builds for {need.cuda}'s torch, though apex would refuse it"
+        )
+        need = need._replace(warnings=(*need.warnings, kept))
+    if makes_venv:
+        from cudaenv.workflows.venv import plan_venv
+
+        return Match(need, path, current, request, gcc, project.python(), plan_venv(store, project, need))
+    return Match(need, path, current, request, gcc, None if need.installed else project.python())
 
 
-def apply(store: Store, match: Match, size: Size) -> None:
-    from cudaenv.diagnose.doctor.project_files import warn_of_old_builds
+def apply(store: Store, match: Match, options: Options) -> Match:
+    """Gives the match as it came about."""
+    if not facts.is_plausible(match.need.cuda):
+        raise CudaenvError(
+            f"cudaenv has no CUDA {match.need.cuda}; its oldest is 8.0", "install a torch built for 8.0 or later"
+        )
+    if match.venv:
+        from cudaenv.workflows.attach import attach
+        from cudaenv.workflows.venv import make_venv
+
+        # First, since torch is of use even if its toolkit cannot be had.
+        attach(store, make_venv(store, match.venv), match.pin_file.parent)
+    request = _install(store, match, options)
+    _write_pin(store, match, request)
+    return match._replace(request=request)
+
+
+def check(store: Store, match: Match) -> None:
+    selection, need = select(store.context), match.need
+    toolchain = resolve(store, selection)
+    release = toolchain and minor(toolchain.toolkit.version)
+    if not release or (
+        release != need.cuda and not (selection.scope == "local" and _will_do(match.pin_file, release, need.cuda))
+    ):
+        chosen = f"CUDA {toolchain.toolkit.version}" if toolchain else "the system's CUDA"
+        raise CudaenvError(f"{selection.where} selects {chosen}, not {need.cuda}", "run `cudaenv sync`")
+    if (
+        toolchain
+        and toolchain.compiler
+        and (objection := _gcc_objection(need._replace(cuda=release), toolchain.compiler.version))
+    ):
+        raise CudaenvError(objection, "run `cudaenv sync`")
+
+
+def advise(store: Store, match: Match) -> None:
+    root, need = match.pin_file.parent, match.need
+    if select(store.context).scope == "shell":
+        store.reporter.warn("CUDAENV_VERSION is set, and comes before the pin; `cudaenv shell --unset` removes it")
+    if match.venv:
+        advise_on_requirements(store, root)
+    if need.framework not in ("torch", None):
+        store.reporter.note(
+            "next: run it under the hook, or with `cudaenv exec COMMAND`; `cudaenv build` builds its extensions"
+        )
+    elif need.installed or match.venv or need.framework is None:
+        store.reporter.note("next: cudaenv build")
+    else:
+        store.reporter.note("next: install the project's torch, or let --venv do that, and run: cudaenv build")
+
+
+def advise_on_requirements(store: Store, root: Path) -> None:
+    pip = f"{Path('.venv', OS.PYTHON_PROGRAMS, 'python')} -m pip install"
+    files = {
+        "requirements.txt": f"{pip} -r requirements.txt",
+        "uv.lock": "uv sync --inexact --no-install-package torch",
+    }
+    files |= {name: f"conda env create -f {name}" for name in ("environment.yml", "environment.yaml")}
+    commands = [command for name, command in files.items() if os.path.exists(root / name)]
+    if commands:
+        store.reporter.note(f"the project's other requirements are yours to install: {'; or '.join(commands)}")
+
+
+def _install(store: Store, match: Match, options: Options) -> Request:
     from cudaenv.install.installer import install
 
-    need, path, current, request, _ = match
-    if not facts.is_plausible(need.cuda):
-        raise CudaenvError(
-            f"cudaenv has no CUDA {need.cuda}; its oldest is 8.0", "install a torch built for 8.0 or later"
-        )
-    lock = path.with_name(LOCK_NAME)
+    need, request, lock = match.need, match.request, match.pin_file.with_name(LOCK_NAME)
     origin = Origin(lock=lock if lock.is_file() and not OS.is_planted(lock) else None)
-    install(store, InstallRequest(request, str(need), Contents(size), origin))
-    if request != current and not (current and current.version == TORCH):
-        pin.write(path, request)
-        shown = PIN_NAME if path.parent == store.context.directory else path
-        store.reporter.note(f"pinned {' with '.join(request.lines())} in {shown}")
-        warn_of_old_builds(store.reporter, path.parent)
-        if current:
-            warn_after_change(store.reporter, path.parent)
-    _advise(store, need)
+    contents = Contents(Size.DEFAULT if need.loads_libraries else options.size)
+    try:
+        install(store, InstallRequest(request, str(need), contents, origin))
+        return request
+    except UnavailableError as error:
+        nearest = None if origin.lock or need.framework is None else _nearest_obtainable(store, minor(request.version))
+        if nearest is None:
+            raise
+        if not options.nearest:
+            hint = f"the nearest that can be had is {nearest}: add --nearest to take it"
+            raise UnavailableError(str(error), f"{hint}. Or: {error.hint}" if error.hint else hint) from None
+    store.reporter.note(f"CUDA {need.cuda} cannot be had; taking {nearest}, which apex and a few others would refuse")
+    request = fitted(store, request._replace(gcc=None), nearest, need.torch)
+    install(store, InstallRequest(request, str(need), contents))
+    return request
+
+
+def _nearest_obtainable(store: Store, cuda: str) -> str | None:
+    """Before CUDA 11 a minor release has a runtime of its own, so none can stand for another."""
+    from cudaenv.install.preview import list_releases
+
+    if not is_number(cuda) or numbers(cuda) < (11, 0):
+        return None
+    others = {
+        minor(row.cuda)
+        for row in list_releases(store)
+        if (row.sources or row.installed) and major(row.cuda) == major(cuda)
+    }
+    return min(others - {cuda}, key=lambda other: abs(numbers(other)[1] - numbers(cuda)[-1] - 0.1), default=None)
+
+
+def _write_pin(store: Store, match: Match, request: Request) -> None:
+    from cudaenv.diagnose.doctor.project_files import warn_of_old_builds
+
+    path, current = match.pin_file, match.current
+    stands_in = request.version != match.request.version
+    if current and current.version == TORCH and not stands_in:
+        request = current._replace(repair=request.repair)
+    if request == current:
+        return
+    pin.write(path, request, f"{NEAREST} {match.need.cuda}" if stands_in else None)
+    shown = PIN_NAME if path.parent == store.context.directory else path
+    replaced = f", in place of {current.version}" if current and current.version not in ("", request.version) else ""
+    store.reporter.note(f"pinned {' with '.join(request.lines())} in {shown}{replaced}")
+    warn_of_old_builds(store.reporter, path.parent)
+    if current:
+        warn_after_change(store.reporter, path.parent)
 
 
 def _current(path: Path) -> Request | None:
     return None if os.path.lexists(path) and OS.is_planted(path) else pin.read_to_change(path)
 
 
-def _matching_request(store: Store, current: Request | None, need: Need) -> Request:
-    """The pin's options stay. So do an exact release or a linked name, and a gcc, as long as they suit torch."""
-    request = current or Request(need.cuda)
+def _pinned_release(store: Store, current: Request | None) -> str | None:
+    toolkit = store.toolkit(current.version) if current and current.version else None
+    version = toolkit.version if toolkit else current.version if current else ""
+    matching = facts.matching_releases(version) if is_number(version) else []
+    return minor(matching[0].version if matching else version) if is_number(version) else None
+
+
+def _check_existing(store: Store, folder: Path, need: Need) -> None:
+    have = first_torch(store.context, [Python(folder.name, folder)])
+    if need.torch and not (have and is_prefix(need.torch.partition("+")[0], have.version.partition("+")[0])):
+        raise CudaenvError(
+            f"{folder} exists, with {f'torch {have.version}' if have else 'no torch'}, and an environment is never changed",
+            f"delete or move it, or install torch {need.torch} in it yourself",
+        )
+
+
+def _will_do(path: Path, release: str, cuda: str) -> bool:
+    """A later minor release, which some packages need, or the one that --nearest took."""
+    is_later = numbers(release) > numbers(cuda) >= (11, 0)
+    return major(release) == major(cuda) and (is_later or pin.says(path, f"{NEAREST} {cuda}"))
+
+
+def _matching_request(store: Store, path: Path, current: Request | None, need: Need) -> Request:
+    """The pin's options stay. So do its version and its gcc, as long as they suit torch."""
+    request, pinned = current or Request(need.cuda), _pinned_release(store, current)
+    is_exact = pinned == need.cuda and (
+        need.framework is None or "." in request.version or not is_number(request.version)
+    )
+    keeps = pinned is not None and (
+        is_exact or ("." in request.version and pinned != need.cuda and _will_do(path, pinned, need.cuda))
+    )
+    need = need._replace(cuda=str(pinned)) if keeps else need
     if request.gcc and is_number(request.gcc) and _gcc_objection(need, request.gcc):
         request = request._replace(gcc=None)
-    toolkit = store.toolkit(request.version)
-    pinned = toolkit.version if toolkit and not is_number(request.version) else request.version
     matching = fitted(store, request, need.cuda, need.torch)
-    return matching._replace(version=request.version) if is_prefix(need.cuda, pinned) else matching
+    return matching._replace(version=request.version) if keeps else matching
 
 
 def _gcc_objection(need: Need, gcc: str) -> str | None:
     by_nvcc = None if gcc_rules.may_relax(need.cuda, gcc) else gcc_rules.nvcc_objection(need.cuda, gcc)
     return by_nvcc or (need.torch and gcc_rules.torch_objection(need.torch, need.cuda, gcc))
-
-
-def check(store: Store, need: Need) -> None:
-    selection = select(store.context)
-    toolchain = resolve(store, selection)
-    if toolchain is None or minor(toolchain.toolkit.version) != need.cuda:
-        chosen = f"CUDA {toolchain.toolkit.version}" if toolchain else "the system's CUDA"
-        raise CudaenvError(f"{selection.where} selects {chosen}, not {need.cuda}", "run `cudaenv sync`")
-    if toolchain.compiler and (objection := _gcc_objection(need, toolchain.compiler.version)):
-        raise CudaenvError(objection, "run `cudaenv sync`")
-
-
-def _advise(store: Store, need: Need) -> None:
-    selection = select(store.context)
-    if selection.scope == "shell":
-        store.reporter.warn("CUDAENV_VERSION is set, and comes before the pin; `cudaenv shell --unset` removes it")
-    nvcc = next(on_path(store.context, "nvcc"), None)
-    has_shims = OS.HAS_LINKS and nvcc is not None and nvcc.parent == store.settings.shims
-    first = "" if need.installed else "install the project's torch, then "
-    store.reporter.note(f"next: {first}{'' if has_shims else 'cudaenv exec '}pip install --no-build-isolation .")

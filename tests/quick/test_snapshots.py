@@ -10,6 +10,7 @@ from cudaenv.cli import VERBS
 
 # Each runs in a project that pins 12.1 and has torch 2.3.1.
 LINES = {
+    "build": ["build --dry-run", "build --dry-run --jobs 2 causal-conv1d"],
     "sync": ["sync", "sync --dry-run --json"],
     "install": ["install 12.1.0 --minimal", "install 11.8 --dry-run", "install banana"],
     "uninstall": ["uninstall 11.8", "uninstall 11.8"],

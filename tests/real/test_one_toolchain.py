@@ -109,6 +109,7 @@ def test_built_wheels_stay_with_their_toolchain_and_downloads_are_shared(two, to
     program = (
         f"{tools}/bin/pip install --trusted-host 127.0.0.1" if installer == "pip" else f"{UV} pip install -p {tools}"
     )
+    downloads = []
     with Server(index) as server:
         server.headers = {"Cache-Control": "max-age=3600"}
         command = f"{program} -q --no-build-isolation --index-url {server.url} --target site said"
@@ -116,7 +117,8 @@ def test_built_wheels_stay_with_their_toolchain_and_downloads_are_shared(two, to
             script = f"{'cudaenv exec ' * (way == 'exec')}{command} 2>log && python3 site/said.py"
             run = two.sh if way == "exec" else lambda text, **options: two.hooked("bash", text, **options)
             assert run(script, cwd=two.folder / name).lines == [expected]
-    assert len(server.asked_for(".whl")) == 1 + (installer == "uv")  # uv first reads its metadata
+            downloads.append(len(server.asked_for(".whl")))
+    assert downloads[0] == downloads[1] > 0
 
 
 def test_sccache_never_serves_another_toolchains_object(two):

@@ -67,7 +67,9 @@ class Machine:
         }
         # No source can be reached until a test gives it a mirror.
         nowhere = (self.folder / "nowhere").as_uri()
-        self.env |= {f"CUDAENV_{name}_MIRROR": nowhere for name in ("NVIDIA", "UBUNTU", "CONDA", "DEBIAN")}
+        self.env |= {
+            f"CUDAENV_{name}_MIRROR": nowhere for name in ("NVIDIA", "UBUNTU", "CONDA", "DEBIAN", "PYPI", "TORCH")
+        }
 
     @property
     def shims(self):
@@ -83,8 +85,8 @@ class Machine:
         return Context(environ, self.project, Settings.load(environ), Reporter(io.StringIO()))
 
     def go_online(self):
-        """conda-forge and Debian only."""
-        for name in ("CUDAENV_CONDA_MIRROR", "CUDAENV_DEBIAN_MIRROR", "CUDAENV_RETRIES"):
+        """conda-forge, Debian and PyPI only."""
+        for name in ("CUDAENV_CONDA_MIRROR", "CUDAENV_DEBIAN_MIRROR", "CUDAENV_PYPI_MIRROR", "CUDAENV_RETRIES"):
             self.env.pop(name, None)
         self.env |= {name: os.environ[name] for name in NETWORK if name in os.environ}
         self.env["CUDAENV_SOURCES"] = "conda-forge,debian"

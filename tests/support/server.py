@@ -50,6 +50,12 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.serve(path)
 
+    def do_HEAD(self):
+        path = self.server.owner.folder / unquote(urlsplit(self.path).path).lstrip("/")
+        self.reply(
+            200 if path.is_file() else 404, headers={"Content-Length": path.stat().st_size if path.is_file() else 0}
+        )
+
     def reply(self, status, body=b"", headers=None):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **self.server.owner.headers, **(headers or {})}.items():
@@ -64,15 +70,16 @@ class _Handler(BaseHTTPRequestHandler):
         if not path.is_file():
             return self.reply(404)
         size = path.stat().st_size
-        asked = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", "")) if self.server.owner.ranges else None
+        asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")) if self.server.owner.ranges else None
         start = int(asked.group(1)) if asked else 0
         if asked and start >= size:
             return self.reply(416, headers={"Content-Range": f"bytes */{size}"})
-        span = {"Content-Range": f"bytes {start}-{size - 1}/{size}"} if asked else {}
-        self.reply(206 if asked else 200, headers={"Content-Length": size - start, **span})
+        end = min(size, int(asked.group(2)) + 1) if asked and asked.group(2) else size
+        span = {"Content-Range": f"bytes {start}-{end - 1}/{size}"} if asked else {}
+        self.reply(206 if asked else 200, headers={"Content-Length": end - start, **span})
         with path.open("rb") as file:
             file.seek(start)
-            left = size - start if limit is None else limit
+            left = end - start if limit is None else limit
             while left and (chunk := file.read(min(left, 1 << 20))):
                 self.server.owner.bytes_sent += len(chunk)  # first, or the client could finish before it is counted
                 self.wfile.write(chunk)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cudaenv.base.host import OS
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import facts, targets
+from cudaenv.catalog.torch_fit import has_code_for
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.machine.gpu import Gpu
 
@@ -27,8 +28,8 @@ def torch_against_gpu(torch: str, cuda: str, gpus: list[Gpu]) -> Iterator[Findin
     """No toolkit can give torch's own kernels a GPU that its build does not cover."""
     row = facts.torch(torch)
     for gpu in {gpu.sm: gpu for gpu in gpus}.values() if row else ():
-        if row and not _covers(row, cuda, gpu.sm):
-            fitting = [(t, c) for t in facts.torch_minors() for c in t.cuda if _covers(t, c, gpu.sm)]
+        if row and not has_code_for(row, cuda, gpu.sm):
+            fitting = [(t, c) for t in facts.torch_minors() for c in t.cuda if has_code_for(t, c, gpu.sm)]
             too_new = gpu.sm > min(facts.cuda(cuda).sm)
             best = fitting[0 if too_new else -1] if fitting else None
             fix = "no torch that cudaenv knows supports this GPU"
@@ -40,12 +41,6 @@ def torch_against_gpu(torch: str, cuda: str, gpus: list[Gpu]) -> Iterator[Findin
                 "and is unlikely to run on it, whatever toolkit is installed"
             )
             yield Finding("no-kernel-image", "error", message, fix)
-
-
-def _covers(torch: facts.Torch, cuda: str, gpu: int) -> bool:
-    embedded = facts.load("compatibility")["embedded_sm"]
-    built = [sm for sm in facts.cuda(cuda).sm if sm <= torch.sm_max and sm not in embedded]
-    return any(targets.runs_on(sm, False, gpu) for sm in built)
 
 
 def _driver(driver: str, cuda: str) -> Iterator[Finding]:

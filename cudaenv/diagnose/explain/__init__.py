@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
     fix: str
 
 
-def explain(log: BinaryIO) -> Verdict:
+def explain(log: BinaryIO, *more: object) -> Verdict:
     """The surest rule wins, and among equally sure ones the earliest in the log."""
     book = rules.load()
     hits = scan(excerpt(log, book.signs), book.patterns())

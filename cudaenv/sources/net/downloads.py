@@ -1,11 +1,13 @@
 """The cache of downloads: each file is fetched once, and used only when its hash is right."""
 
 import hashlib
+import io
 import os
 import shutil
 import time
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
+from urllib.parse import urlsplit
 
 from cudaenv.base.errors import CudaenvError, NotFoundError, UnavailableError
 from cudaenv.base.reporter import Reporter
@@ -70,12 +72,38 @@ class Downloads:
 
     def index(self, source: str, path: str, *, vouched: bool = False) -> Path:
         """A source's list of files, kept for some hours. `vouched`: the caller checks a signature or hash of it."""
-        addresses = self.addresses(source, path)
+        return self._listing(self.addresses(source, path), source, vouched)
+
+    def page(self, url: str) -> Path:
+        """The same for an address that the user's own settings give, over whatever scheme they name."""
+        return self._listing([url], "the Python index", vouched=True)
+
+    def remote(self, url: str) -> IO[bytes]:
+        """A file to read parts of, without fetching it all."""
+        from cudaenv.sources.net.transfer import RemoteFile
+
+        if self.settings.offline and not _is_local(url):
+            raise OfflineError(url.rpartition("/")[2])
+        return io.BufferedReader(RemoteFile(self.store.context, url), 1 << 16)
+
+    def fetch_to(self, url: str, path: Path, sha256: str | None) -> None:
+        """For a file that is not worth keeping."""
+        self._transfer([url], path, None, index=False)
+        if sha256:
+            _verify(Artifact("", path.name, "", sha256, None), hash_file(path), "run the command again")
+
+    @staticmethod
+    def local_path(url: str) -> Path | None:
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(urlsplit(url).path)) if _is_local(url) else None
+
+    def _listing(self, addresses: list[str], owner: str, vouched: bool) -> Path:
         name = hashlib.sha256(f"{redact(addresses[0])} {vouched}".encode()).hexdigest()[:24]
         cached = self.store.downloads / "indexes" / name
         if not vouched:
             addresses = [url if mirrors.is_authentic(url) else "https:" + url.partition(":")[2] for url in addresses]
-        with locked(self.store, f"download-{name}", f"reading the index of {source}"):
+        with locked(self.store, f"download-{name}", f"reading the index of {owner}"):
             fresh = cached.exists() and time.time() - cached.stat().st_mtime < _INDEX_LIFETIME
             if cached.exists() and (self.settings.offline or (fresh and not _is_local(addresses[0]))):
                 return cached

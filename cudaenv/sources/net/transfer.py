@@ -1,6 +1,7 @@
 """One URL into one file, over a network that fails."""
 
 import functools
+import io
 import os
 import random
 import re
@@ -81,7 +82,7 @@ def _attempt(context: Context, url: str, part: Path, watcher: Watcher | None, in
     opened = _open_file(url, _size(part)) if url.lower().startswith("file:") else _open_http(context, url, part, index)
     with opened as reply:
         chunk = reply.read(CHUNK)
-        if _is_web_page(chunk) and not url.endswith("/"):
+        if _is_web_page(chunk) and not url.endswith(("/", ".html")):
             raise UnavailableError(
                 f"{url} answered with a web page, probably a login page of your network or proxy",
                 "log in with a browser or set HTTPS_PROXY, then run the command again",
@@ -114,9 +115,56 @@ def _open_file(url: str, offset: int) -> Iterator[_Reply]:
 
 @contextmanager
 def _open_http(context: Context, url: str, part: Path, index: bool) -> Iterator[_Reply]:
+    with _get(context, url, f"{_size(part)}-" if _size(part) else None) as response:
+        if index and is_authentic(url) and not is_authentic(response.url):
+            raise UnavailableError(f"{url} redirects to plain HTTP, from which an index cannot be trusted")
+        yield _reply(response, url, part)
+
+
+class RemoteFile(io.RawIOBase):
+    """Reads by ranges."""
+
+    def __init__(self, context: Context, url: str) -> None:
+        self._context, self._url, self._position = context, url, 0
+        self._length = self._range(0, 1)[1]
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(0, offset + (0, self._position, self._length)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = min(len(buffer), self._length - self._position)
+        data = self._range(self._position, count)[0] if count > 0 else b""
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def _range(self, start: int, count: int) -> tuple[bytes, int]:
+        """Those bytes, and the length of the whole."""
+        if self._url.lower().startswith("file:"):
+            with _open_file(self._url, start) as reply:
+                return reply.read(count), reply.total or 0
+        try:
+            with _get(self._context, self._url, f"{start}-{start + count - 1}") as response:
+                total = response.headers.get("Content-Range", "").rpartition("/")[2]
+                if response.status_code != 206 or not total.isdigit():
+                    raise UnavailableError(f"{self._url} cannot be read in parts: HTTP {response.status_code}")
+                return response.raw.read(count), int(total)
+        except _TransientError as error:
+            raise UnavailableError(f"cannot fetch {self._url}: {error}") from None
+
+
+@contextmanager
+def _get(context: Context, url: str, span: str | None) -> Iterator[requests.Response]:
     headers = {"User-Agent": f"cudaenv/{cudaenv.__version__}", "Accept-Encoding": "identity"}
-    if offset := _size(part):
-        headers["Range"] = f"bytes={offset}-"
+    headers |= {"Range": f"bytes={span}"} if span else {}
+    headers |= {"Accept": "application/vnd.pypi.simple.v1+json, */*;q=0.1"} if url.endswith("/") else {}
     authorities = context.environ.get("REQUESTS_CA_BUNDLE") or context.environ.get("SSL_CERT_FILE")
     if authorities and not os.path.exists(authorities):
         raise CudaenvError(f"there is no certificate file {authorities}", "correct REQUESTS_CA_BUNDLE or SSL_CERT_FILE")
@@ -124,9 +172,7 @@ def _open_http(context: Context, url: str, part: Path, index: bool) -> Iterator[
         with _session(authorities).get(
             url, headers=headers, stream=True, timeout=context.settings.timeout, verify=authorities or True
         ) as response:
-            if index and is_authentic(url) and not is_authentic(response.url):
-                raise UnavailableError(f"{url} redirects to plain HTTP, from which an index cannot be trusted")
-            yield _reply(response, url, part)
+            yield response
     except requests.exceptions.SSLError as error:
         if "CERTIFICATE_VERIFY_FAILED" not in str(error):
             raise _TransientError("the TLS connection failed", unreachable=True) from None

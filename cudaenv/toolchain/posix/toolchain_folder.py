@@ -13,6 +13,7 @@ from cudaenv.machine.cuda_home import include_folder, library_folder
 from cudaenv.store.entries import FILE_LIST, MANIFEST, Entry, Store
 from cudaenv.store.manifest import GccFolders
 from cudaenv.store.publish import put_in_place
+from cudaenv.toolchain.launcher import payload_text
 from cudaenv.toolchain.posix.scripts import COMMON_PIECES, WRAPPER_MARK, gcc_names, multiarch, piece, script, values
 from cudaenv.toolchain.resolve import Toolchain, gcc_tool
 from cudaenv.toolchain.variables import hook_lines, search_paths
@@ -115,6 +116,8 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
     contents["bin/nvcc"] = script(common + nvcc, "wrapper.sh", "nvcc.sh")
     if lists := search_paths(toolchain, home):
         contents["search-paths"] = "".join(f"^{name}={folder}\n" for name, folder in lists.items())
+    for name in ("sitecustomize.py", "cudaenv_build.py") if toolchain.repair else ():
+        contents[f"libexec/python/{name}"] = payload_text(f"site/{name}")
     if toolchain.libs:
         contents |= {f"runtime/{path.name}": path for path in _shared_libraries(toolchain)}
     relax = _relax_header(toolchain)

@@ -1,0 +1,71 @@
+"""What old code needs on a new torch or toolkit. `build`, the compilers' wrappers and `doctor` share these rules."""
+
+import functools
+import re
+from typing import Any, NamedTuple
+
+from cudaenv.base.files import parse_toml
+from cudaenv.base.versions import numbers
+from cudaenv.catalog import facts
+
+# The repairs that change flags, and need no header.
+STANDARD, TARGETS, ARCH_LIST, CUDA_PATH = "cxx-standard", "targets", "arch-list", "cuda-path"
+_TITLES = {STANDARD: "the C++ standard", ARCH_LIST: "an overwritten TORCH_CUDA_ARCH_LIST", CUDA_PATH: "/usr/local/cuda"}
+STANDARD_FLAG = re.compile(r"((?<![\w-])--?std[= ](?:c|gnu)\+\+)(\d[\dxyzab])\b")
+_DRAFTS = {"98": 3, "03": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23}
+
+
+class Repair(NamedTuple):
+    id: str
+    title: str
+    torch: str | None = None  # the first torch that needs it,
+    cuda: str | None = None  # and the first CUDA
+    source: str | None = None  # it is made at once for code that matches this,
+    unless: str | None = None  # and not this;
+    error: str | None = None  # or after a compile that fails so
+    header: str | None = None  # is included first
+    folder: str | None = None  # is searched last
+
+    def applies_to(self, torch: str | None, cuda: str) -> bool:
+        suits_torch = not self.torch or (torch is not None and numbers(torch) >= numbers(self.torch))
+        return suits_torch and numbers(cuda) >= numbers(self.cuda or "0")
+
+    def is_needed_by(self, code: str) -> bool:
+        return bool(self.source and re.search(self.source, code) and not (self.unless and re.search(self.unless, code)))
+
+
+class Removed(NamedTuple):
+    name: str
+    last_torch: str
+    source: str
+
+
+@functools.cache
+def _document() -> dict[str, Any]:
+    return parse_toml((facts.DATA / "repairs.toml").read_text(encoding="utf-8"))
+
+
+def header_repairs() -> list[Repair]:
+    return [Repair(**row) for row in _document()["repairs"]]
+
+
+def removed_apis() -> list[Removed]:
+    return [Removed(**row) for row in _document()["removed"]]
+
+
+def describe(repair: str, details: set[str]) -> str:
+    if repair == TARGETS:
+        return f"{len(details)} hard-coded target{'s' * (len(details) != 1)}"
+    return (_TITLES | {row.id: row.title for row in header_repairs()})[repair]
+
+
+def standard_of(name: str) -> int:
+    """14 of the 14 or 1y that follows c++."""
+    return _DRAFTS.get(name) or (int(name) if name.isdigit() else 99)
+
+
+def lowest_standard(table: str, version: str) -> int:
+    """`table` is torch_standard or cccl_standard."""
+    return max(
+        (standard for first, standard in facts.load("building")[table] if numbers(version) >= numbers(first)), default=0
+    )

@@ -1,0 +1,28 @@
+"""Which build of which torch a machine can run."""
+
+from collections.abc import Iterator
+
+from cudaenv.base.host import OS
+from cudaenv.base.versions import numbers
+from cudaenv.catalog import facts, targets
+
+
+def has_code_for(torch: facts.Torch, cuda: str, gpu: int) -> bool:
+    embedded = facts.load("compatibility")["embedded_sm"]
+    built = [sm for sm in facts.cuda(cuda).sm if sm <= torch.sm_max and sm not in embedded]
+    return any(targets.runs_on(sm, False, gpu) for sm in built)
+
+
+def driver_runs(driver: str | None, cuda: str) -> bool:
+    floor = facts.cuda(cuda).driver_floor[OS.NAME]
+    return not (driver and floor) or numbers(driver) >= numbers(floor)
+
+
+def runs(torch: facts.Torch, cuda: str, gpus: list[int], driver: str | None) -> bool:
+    return driver_runs(driver, cuda) and all(has_code_for(torch, cuda, gpu) for gpu in gpus)
+
+
+def runnable_builds(gpus: list[int], driver: str | None) -> Iterator[tuple[facts.Torch, str]]:
+    """Oldest first."""
+    builds = ((torch, cuda) for torch in facts.torch_minors() for cuda in torch.cuda if facts.is_plausible(cuda))
+    return (build for build in builds if runs(*build, gpus, driver))

@@ -1,0 +1,9 @@
+// Older toolkits and compilers brought these along unasked.
+#pragma once
+#include <cassert>
+#include <cfloat>
+#include <climits>
+#include <cstdint>
+#include <cstdio>
+#include <limits>
+#include <stdexcept>

@@ -1,0 +1,124 @@
+"""Answers torch's questions about the GPU for a build that sees none. A program that is no build gets the truth."""
+
+import os
+import sys
+
+_TARGETS = "TORCH_CUDA_ARCH_LIST"
+_GIVEN = os.environ.get(_TARGETS, "")  # before any script overwrites it
+_UNDER_BUILD = "_CUDAENV_JOURNAL" in os.environ
+
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Watcher())
+    _run_the_hidden_sitecustomize()
+
+
+class _Watcher:
+    """Lets a module load as it would have, and then changes it."""
+
+    def find_spec(self, name: str, path: "Any", target: "Any" = None) -> "Any":
+        change = _CHANGES.get("_sysconfigdata" if name.startswith("_sysconfigdata") else name)
+        if change is None:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec and hasattr(spec.loader, "get_filename"):
+            load = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (load(module), change(module))
+        return spec
+
+
+def _is_building() -> bool:
+    frame: Any = sys._getframe()
+    while frame:
+        name = os.path.basename(frame.f_code.co_filename)
+        if name == "build_meta.py" or (name.startswith("setup") and frame.f_globals.get("__name__") == "__main__"):
+            return True
+        frame = frame.f_back
+    return _UNDER_BUILD
+
+
+def _answer_for_the_gpu(torch: "Any") -> None:
+    if not _is_building():
+        return
+    os.environ.setdefault("FORCE_CUDA", "1")
+    if not _GIVEN or not getattr(torch.version, "cuda", None) or torch.cuda.is_available():
+        return
+    import re
+    import types
+
+    major, minor = map(int, min(re.findall(r"(\d+)\.(\d)", _GIVEN) or [("8", "0")], key=lambda sm: int("".join(sm))))
+    gpu = types.SimpleNamespace(name="cudaenv's stand-in", major=major, minor=minor, total_memory=16 << 30)
+    gpu.multi_processor_count = 80
+    answers = {"is_available": True, "device_count": 1, "current_device": 0, "get_device_capability": (major, minor)}
+    answers.update(get_device_name=gpu.name, get_device_properties=gpu)
+    for name, answer in answers.items():
+        setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
+
+
+def _survive_a_bad_list(builder: "Any") -> None:
+    """Scripts overwrite the list with targets that this torch refuses. nvcc's wrapper has the last word anyway."""
+    choose = getattr(builder, "_get_cuda_arch_flags", None)
+    if choose is None or os.environ.get("_CUDAENV_NO_REPAIR"):
+        return
+
+    def flags(*arguments: "Any", **options: "Any") -> "Any":
+        for targets in (os.environ.get(_TARGETS, ""), _GIVEN):
+            try:
+                os.environ[_TARGETS] = targets
+                return choose(*arguments, **options)
+            except (ValueError, IndexError, AssertionError, RuntimeError):
+                if _UNDER_BUILD and targets != _GIVEN:
+                    with open(os.environ["_CUDAENV_JOURNAL"], "a") as journal:
+                        journal.write("arch-list\t\n")
+        return []
+
+    builder._get_cuda_arch_flags = flags
+
+
+def _drop_pythons_debug_flag(data: "Any") -> None:
+    """Python's own -g makes torch's headers a third slower to compile. A project's own -g stays."""
+    for name in ("CFLAGS", "OPT") if _UNDER_BUILD else ():
+        if isinstance(data.build_time_vars.get(name), str):
+            data.build_time_vars[name] = " ".join(
+                word for word in data.build_time_vars[name].split(" ") if word != "-g"
+            )
+
+
+def _use_what_was_built(command: "Any") -> None:
+    """An editable install takes its modules from the wheel that has just been built and checked."""
+    built, compile_it = os.environ.get("_CUDAENV_PREBUILT"), command.build_ext.build_extension
+
+    def build_extension(self: "Any", extension: "Any") -> None:
+        ready = os.path.join(str(built), self.get_ext_filename(self.get_ext_fullname(extension.name)))
+        if os.path.isfile(ready):
+            self.mkpath(os.path.dirname(self.get_ext_fullpath(extension.name)))
+            self.copy_file(ready, self.get_ext_fullpath(extension.name), preserve_times=False)
+        else:
+            compile_it(self, extension)
+
+    if built:
+        command.build_ext.build_extension = build_extension
+
+
+def _run_the_hidden_sitecustomize() -> None:
+    from importlib.machinery import PathFinder
+
+    others = [folder for folder in sys.path if not os.path.exists(os.path.join(folder, "cudaenv_build.py"))]
+    spec: Any = PathFinder.find_spec("sitecustomize", others)
+    if spec and spec.loader:
+        import importlib.util
+
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+_CHANGES = {
+    "torch": _answer_for_the_gpu,
+    "torch.utils.cpp_extension": _survive_a_bad_list,
+    "_sysconfigdata": _drop_pythons_debug_flag,
+    "setuptools.command.build_ext": _use_what_was_built,
+}

@@ -1,0 +1,174 @@
+"""Finding what a project builds. None of its code is run."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from cudaenv.base.files import children, read_text
+from cudaenv.project import c_code
+from cudaenv.project.tree import source_files
+
+Kind = Literal["python", "script", "cmake", "jit"]
+_ASIDE = re.compile(
+    r"(?i)(unit)?tests?|testing|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|packaging|ci|docker"
+)
+_VENDORED = re.compile(r"(?i)(third|3rd)[-_]?party|extern(al)?s?|vendor|deps|dependencies")
+_SCRIPT = re.compile(r"(make|build|compile)[\w-]*\.sh|[\w-]*_compile\w*\.sh|(GNU)?[Mm]akefile")
+_COMPILES_CUDA = re.compile(r"CUDAExtension|\.cu\b|\bnvcc\b|CUDA_HOME|(?i:cmake)|ext_modules")
+_LOADS = re.compile(r"\b(load|load_inline|_jit_compile)\s*\(")
+
+
+class Target(NamedTuple):
+    folder: Path
+    kind: Kind
+    file: Path  # setup.py, a script, CMakeLists.txt, or the module that compiles at run time
+    sources: tuple[Path, ...] = ()  # its C++ and CUDA files
+
+    def scripts(self) -> dict[Path, str]:
+        """The text of its file, and of the modules beside it that the file imports."""
+        texts = {self.file: _text(self.file)}
+        for name in (
+            re.findall(r"(?m)^\s*(?:from|import)\s+([\w.]+)", texts[self.file]) if self.kind == "python" else ()
+        ):
+            if os.path.isfile(path := self.folder / f"{name.strip('.').replace('.', '/')}.py"):
+                texts[path] = _text(path)
+        return texts
+
+
+def find_targets(root: Path) -> list[Target]:
+    """Each CUDA source goes to the first kind of build that can account for it."""
+    files = [path for path in source_files(root) if not any(map(_ASIDE.fullmatch, path.relative_to(root).parts[:-1]))]
+    kernels = [path for path in files if path.suffix == ".cu"]
+    found = _python_targets(root, files, kernels)
+    own = [path for path in files if not any(map(_VENDORED.fullmatch, path.relative_to(root).parts))]
+    for search in (_script_targets, _cmake_targets):
+        found += search(own, _unclaimed(kernels, found))
+    found += _jit_targets(root, own, [path for path in _unclaimed(kernels, found) if path in own], bool(found))
+    code = [path for path in files if path.suffix in c_code.SUFFIXES]
+    return [target._replace(sources=tuple(_owned(code, target, found))) for target in sorted(found)]
+
+
+def empty_submodules(root: Path) -> list[Path]:
+    """At any depth of the submodules that are there."""
+    listed = re.findall(r"(?m)^\s*path\s*=\s*(.+?)\s*$", _text(root / ".gitmodules"))
+    paths = [root / name for name in listed if ".." not in Path(name).parts and not os.path.isabs(name) and name != "."]
+    return [found for path in paths for found in (empty_submodules(path) if children(path) else [path])]
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_text(path) if os.path.isfile(path) and path.stat().st_size <= c_code.LARGEST else ""
+    except OSError:
+        return ""
+
+
+def _without_comments(text: str) -> str:
+    return re.sub(r"(?m)(^|\s)#.*", "", text)
+
+
+def _below(paths: list[Path], folder: Path) -> list[Path]:
+    start = os.path.join(folder, "")
+    return [path for path in paths if str(path).startswith(start)]
+
+
+def _unclaimed(kernels: list[Path], targets: list[Target]) -> list[Path]:
+    claimed = {path for target in targets for path in _below(kernels, target.folder)}
+    return [path for path in kernels if path not in claimed]
+
+
+def _owned(paths: list[Path], target: Target, targets: list[Target]) -> list[Path]:
+    inner = [other for other in targets if other.folder != target.folder and other.folder.is_relative_to(target.folder)]
+    return _unclaimed(_below(paths, target.folder), inner)
+
+
+def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[Target]:
+    candidates: list[Target] = []
+    for path in files:
+        is_setup = re.fullmatch(r"setup([_-]\w+)?\.py", path.name) and not re.search(r"cpu|rocm|hip|mps", path.name)
+        if is_setup or (path.name == "pyproject.toml" and not path.with_name("setup.py").exists()):
+            target = Target(path.parent, "python", path)
+            text = _without_comments("\n".join(target.scripts().values()))
+            is_native = (
+                _COMPILES_CUDA.search(text) if is_setup else re.search(r"scikit.build|mesonpy|build.hooks|\.cu\b", text)
+            )
+            if is_native and (not is_setup or re.search(r"\bsetup\s*\(", text)):
+                candidates.append(target)
+    found: list[Target] = []
+    names: set[str] = set()
+    for target in candidates:
+        text = _without_comments("\n".join(target.scripts().values()))
+        own = _owned(kernels, target, candidates)
+        only_generic = not re.search(r"CUDAExtension|\.cu\b|\bnvcc\b|(?i:cuda)", text) and target.file.suffix == ".py"
+        reaches_out = "CUDAExtension(" in text and re.search(r"\.cu\b", text)
+        name = re.search(r"""\bsetup\s*\(\s*name\s*=\s*["']([\w.-]+)""", text)
+        outer = [
+            other for other in found if target.folder.is_relative_to(other.folder) and other.folder != target.folder
+        ]
+        is_part_of_outer = own and any(_names_all(other, own) for other in outer)
+        only_generic |= "CUDAExtension" not in text and bool(_script_targets(_beside(files, target), own))
+        if (own or reaches_out) and not (only_generic or is_part_of_outer or (name and name.group(1).lower() in names)):
+            found.append(target)
+            names |= {name.group(1).lower()} if name else set()
+    return found + _submodules_to_install(root, files)
+
+
+def _beside(files: list[Path], target: Target) -> list[Path]:
+    """The shell scripts in its folder, one of which may be the real build."""
+    return [path for path in files if path.suffix == ".sh" and path.parent == target.folder]
+
+
+def _names_all(target: Target, kernels: list[Path]) -> bool:
+    text = _text(target.file)
+    return all(path.relative_to(target.folder).as_posix() in text for path in kernels)
+
+
+def _submodules_to_install(root: Path, files: list[Path]) -> list[Target]:
+    """An empty one cannot be read, but the project may say that pip is to install it."""
+    told = "\n".join(
+        _text(path) for path in files if path.parent == root and path.suffix in (".md", ".yml", ".yaml", ".txt", ".sh")
+    )
+    return [
+        Target(path, "python", path / "setup.py")
+        for path in empty_submodules(root)
+        if re.search(
+            rf"(?m)(^\s*-?|pip3? install.*)\s*(\./)?{re.escape(path.relative_to(root).as_posix())}/?(\s|$)", told
+        )
+    ]
+
+
+def _script_targets(files: list[Path], kernels: list[Path]) -> list[Target]:
+    found: list[Target] = []
+    for path in sorted(files, key=lambda path: (len(path.parts), path.suffix != ".sh", path.name == "build.py")):
+        if (_SCRIPT.fullmatch(path.name) or path.name == "build.py") and _below(
+            _unclaimed(kernels, found), path.parent
+        ):
+            text = _without_comments(_text(path))
+            if re.search(r"torch\.utils\.ffi" if path.suffix == ".py" else r"(?i)\bnvcc\b", text):
+                found.append(Target(path.parent, "script", path))
+    return found
+
+
+def _cmake_targets(files: list[Path], kernels: list[Path]) -> list[Target]:
+    found: list[Target] = []
+    for path in files:
+        if path.name == "CMakeLists.txt" and _below(_unclaimed(kernels, found), path.parent):
+            text = _without_comments(_text(path)).lower()
+            if "project" in text and "cuda" in text:
+                found.append(Target(path.parent, "cmake", path))
+    return found
+
+
+def _jit_targets(root: Path, files: list[Path], kernels: list[Path], has_others: bool) -> list[Target]:
+    if has_others and not kernels:
+        return []
+    texts = ((path, _text(path)) for path in files if path.suffix == ".py")
+    loaders = {path: text for path, text in texts if "cpp_extension" in text and _LOADS.search(text)}
+    found: list[Target] = []
+    for kernel in kernels if loaders else ():
+        if not any(kernel.is_relative_to(target.folder) for target in found):
+            folder = next((up for up in kernel.parents if up == root or any(up.glob("*.py"))), root)
+            nearest = max(loaders, key=lambda path: len(os.path.commonpath([path, kernel])))
+            found.append(Target(folder, "jit", nearest))
+    inline = [path for path, text in loaders.items() if re.search(r"cuda_sources|\.cu\b", text)]
+    return found or [Target(path.parent, "jit", path) for path in inline[:1]]

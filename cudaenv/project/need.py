@@ -1,0 +1,61 @@
+"""What a project needs, and the evidence for it."""
+
+from typing import NamedTuple
+
+from cudaenv.base.errors import CudaenvError
+from cudaenv.machine.torch import InstalledTorch
+
+
+class Evidence(NamedTuple):
+    file: str  # relative to the project's root
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Need(NamedTuple):
+    cuda: str  # major.minor
+    torch: str | None
+    origin: str
+    installed: InstalledTorch | None = None
+    evidence: tuple[Evidence, ...] = ()
+    warnings: tuple[str, ...] = ()
+    alternatives: tuple[str, ...] = ()  # other builds that would do as well
+    framework: str | None = "torch"
+    loads_libraries: bool = False  # it needs the toolkit's at run time,
+    cudnn: str | None = None  # and this
+
+    def __str__(self) -> str:
+        name = f"torch {self.torch}" if self.torch else self.framework if self.framework != "torch" else None
+        return f"{name} ({self.origin})" if name else self.origin
+
+
+class Bounds(NamedTuple):
+    torch: str = ""  # a specifier
+    lowest_cuda: str | None = None
+    evidence: tuple[Evidence, ...] = ()
+
+    def __str__(self) -> str:
+        return " and ".join([f"torch{self.torch}"] + [f"CUDA>={self.lowest_cuda}"] * bool(self.lowest_cuda))
+
+
+class NoTorchError(CudaenvError):
+    """Nothing here asks for a particular CUDA."""
+
+    bounds = Bounds()
+
+
+class OpenChoiceError(CudaenvError):
+    """The project's files name torch, and leave its CUDA open."""
+
+    bounds = Bounds()
+
+
+class NewTorchError(CudaenvError):
+    """Only its wheel can say which CUDA this torch needs."""
+
+    def __init__(self, need: Need) -> None:
+        super().__init__(f"{need} is newer than cudaenv's table", "run `cudaenv sync`, which asks the package index")
+        self.need = need

@@ -1,0 +1,121 @@
+"""What will stop a target's build, as far as its files can tell. `build` and `doctor` both ask here."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from cudaenv.base.context import Context
+from cudaenv.base.files import read_text
+from cudaenv.base.versions import numbers
+from cudaenv.catalog import facts, repairs
+from cudaenv.project import c_code
+from cudaenv.project.extensions import Target, empty_submodules
+from cudaenv.project.tree import source_files
+
+_VENDORED = re.compile(r"(?i)/((third|3rd)[-_]?party|cutlass|glm|eigen|extern(al)?)/")
+_MOST_SOURCES = 1500
+
+
+class Obstacle(NamedTuple):
+    id: str
+    message: str
+    fix: str
+    is_certain: bool = True
+
+
+class Code:
+    """A target's own sources, read once."""
+
+    def __init__(self, root: Path, target: Target) -> None:
+        self.root, self.target = root, target
+        own = [
+            path for path in target.sources if not _VENDORED.search(f"/{path.relative_to(target.folder).as_posix()}")
+        ]
+        self.texts = {path: c_code.code_of(path) for path in own[:_MOST_SOURCES]}
+        self.scripts = target.scripts()
+
+    def place(self, path: Path, line: int) -> str:
+        return f"{Path(os.path.relpath(path, self.root)).as_posix()}:{line}"
+
+    def find(self, pattern: str, texts: dict[Path, str] | None = None) -> str | None:
+        """The file and line of the first match."""
+        for path, text in (self.texts if texts is None else texts).items():
+            if found := re.search(pattern, text):
+                return self.place(path, text.count("\n", 0, found.start()) + 1)
+        return None
+
+    def lowest_target(self) -> tuple[int, str] | None:
+        """The GPU that instructions outside any #if need, and where one stands."""
+        found = []
+        for row in facts.load("building")["needs_target"]:
+            pattern = re.compile(row["source"])
+            for path, text in self.texts.items():
+                # Code that asks about the architecture anywhere is taken to look after itself.
+                if "__CUDA_ARCH__" not in text and pattern.search(text):
+                    lines = (number for number, line in c_code.unconditional_lines(text) if pattern.search(line))
+                    found += [(row["sm"], self.place(path, number)) for number in list(lines)[:1]]
+        return max(found, default=None)
+
+    def removed_api(self) -> tuple[repairs.Removed, str] | None:
+        """The one that bounds torch most tightly, and where it is used."""
+        builders = (
+            {path: read_text(path) for path in self.target.folder.rglob("build.py")}
+            if self.target.kind == "script"
+            else {}
+        )
+        found = ((api, self.find(api.source, self.scripts | builders | self.texts)) for api in repairs.removed_apis())
+        return next(((api, place) for api, place in found if place), None)
+
+
+def obstacles(context: Context, code: Code, torch: str | None) -> list[Obstacle]:
+    found = list(_submodules(code))
+    found += [] if any(obstacle.is_certain for obstacle in found) else _system_headers(context, code)
+    if torch and (removed := code.removed_api()) and numbers(torch)[:2] > numbers(removed[0].last_torch):
+        api, place = removed
+        message = f"{place} uses {api.name}, which torch has only up to {api.last_torch}; no repair can bring that back"
+        fix = f"run `cudaenv build --venv --torch {facts.newest_patch(api.last_torch)}` in a fresh clone"
+        found.append(Obstacle("torch-api-removed", message, fix, is_certain=place.partition(":")[0].endswith(".py")))
+    return found
+
+
+def _submodules(code: Code) -> Iterator[Obstacle]:
+    folder, said = code.target.folder, "\n".join(code.scripts.values())
+    for path in dict.fromkeys([*empty_submodules(code.root), *empty_submodules(folder)]):
+        is_target = folder.is_relative_to(path)
+        if is_target or (path.is_relative_to(folder) and re.search(rf"\b{re.escape(path.name)}\b", said)):
+            name = Path(os.path.relpath(path, code.root)).as_posix()
+            yield Obstacle(
+                "submodule-empty", f"the submodule {name} is empty", "run `git submodule update --init --recursive`"
+            )
+
+
+def _system_headers(context: Context, code: Code) -> Iterator[Obstacle]:
+    folders = ["/usr/include", "/usr/local/include", *map(str, Path("/usr/include").glob("*-linux-gnu"))]
+    folders += [os.path.join(context.environ[name], "include") for name in ("CONDA_PREFIX",) if name in context.environ]
+    folders += [folder for name in ("CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE") for folder in context.search_path(name)]
+    folders += re.findall(
+        r"(?:-I|-isystem) *(\S+)", " ".join(context.environ.get(n, "") for n in ("CFLAGS", "CXXFLAGS"))
+    )
+    said = "\n".join(code.scripts.values())
+    for row in facts.load("building")["system_headers"]:
+        pattern = re.compile(row["header"])
+        uses = (
+            (path, number, name)
+            for path, text in code.texts.items()
+            if pattern.search(text)
+            for number, line in c_code.unconditional_lines(text)
+            if (name := c_code.included(line)) and pattern.match(name)
+        )
+        path, number, name = next(uses, (None, 0, ""))
+        if path is None or any(
+            os.path.exists(os.path.join(top, part, name)) for top in folders for part in ("", row.get("folder", ""))
+        ):
+            continue
+        if not any(file.as_posix().endswith(f"/{name}") for file in source_files(code.root)):
+            fix = f"run `sudo apt install {row['apt']}`; with no root, `conda install -c conda-forge {row['conda']}`"
+            message = f"{code.place(path, number)} includes {name}, which this machine does not have"
+            is_fetched = re.search(r"urlretrieve|urlopen|git.{1,6}clone|FetchContent|wget", said)
+            if not is_fetched:
+                yield Obstacle("system-header-missing", message, fix, is_certain=path.name in said)

@@ -1,0 +1,145 @@
+"""The Python package indexes that pip or uv is configured with."""
+
+import configparser
+import io
+import json
+import os
+import re
+import zipfile
+from collections.abc import Sequence
+from email.parser import HeaderParser
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from cudaenv.base.context import Context
+from cudaenv.base.errors import NotFoundError, UnavailableError
+from cudaenv.base.files import children, parse_toml, read_text
+from cudaenv.sources.net.downloads import Downloads
+
+_FILE_NAME = re.compile(
+    r"(?P<name>.+?)-(?P<version>\d[^-]*?)(?:-(?:\d[^-]*-)?(?P<tags>[^-]+-[^-]+-[^-]+)\.whl|\.tar\.gz|\.zip)"
+)
+
+
+class IndexFile(NamedTuple):
+    name: str
+    url: str
+    version: Version
+    tags: str | None  # of a wheel, such as cp38-cp38-linux_x86_64
+    sha256: str | None
+    size: int | None
+    is_yanked: bool
+
+
+def configured(context: Context, key: str) -> list[str]:
+    """index-url, extra-index-url or find-links, by the variables and files of pip and then of uv."""
+    environ, home = context.environ, context.home or Path("/")
+    variable = key.upper().replace("-", "_")
+    for name in (f"PIP_{variable}", *["UV_DEFAULT_INDEX"] * (key == "index-url"), f"UV_{variable}"):
+        if environ.get(name):
+            return environ[name].split()
+    own = Path(environ.get("XDG_CONFIG_HOME") or environ.get("APPDATA") or home / ".config")
+    files = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf"), home / ".pip/pip.conf", home / "pip/pip.ini"]
+    files += [own / "pip/pip.conf", own / "pip/pip.ini", Path(environ.get("VIRTUAL_ENV", own), "pip.conf")]
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        named = environ.get("PIP_CONFIG_FILE", "")
+        for path in [] if named == os.devnull else filter(os.path.isfile, [*files, Path(named)]):
+            parser.read_string(read_text(path), str(path))
+        for section in ("install", "global"):
+            if value := parser.get(section, key, fallback=parser.get(section, key.replace("-", "_"), fallback=None)):
+                return value.split()
+        for path in filter(os.path.isfile, (own / "uv/uv.toml", Path("/etc/uv/uv.toml"))):
+            settings = parse_toml(read_text(path))
+            defaults = [row["url"] for row in settings.get("index", []) if row.get("default") and key == "index-url"]
+            if found := defaults or settings.get(key) or settings.get("pip", {}).get(key):
+                return found if isinstance(found, list) else [found]
+    except (configparser.Error, ValueError, KeyError) as error:
+        raise UnavailableError(
+            f"the settings of pip or uv cannot be read: {error}", "set CUDAENV_PYPI_MIRROR"
+        ) from None
+    return []
+
+
+def main_index(context: Context) -> str:
+    from distlib.index import DEFAULT_INDEX
+
+    named = context.settings.mirror("pypi_mirror") or next(iter(configured(context, "index-url")), None)
+    return (named or urljoin(DEFAULT_INDEX, "/simple")).rstrip("/") + "/"
+
+
+class PythonIndex:
+    def __init__(self, downloads: Downloads, indexes: Sequence[str], pages: Sequence[str] = ()) -> None:
+        """`pages` are folders or pages that list files of any project, as pip's --find-links."""
+        self._downloads, self._indexes, self._pages = downloads, indexes, pages
+
+    def files(self, project: str) -> list[IndexFile]:
+        """Oldest first."""
+        name, found = canonicalize_name(project), []
+        for url in [*(f"{index.rstrip('/')}/{name}/" for index in self._indexes), *self._pages]:
+            try:
+                found += [file for row in self._rows(url) if (file := _file(name, *row))]
+            except NotFoundError:
+                continue
+        return sorted(found, key=lambda file: file.version)
+
+    def size(self, file: IndexFile) -> int:
+        return file.size or self._downloads.remote(file.url).seek(0, io.SEEK_END)
+
+    def requirements(self, wheel: IndexFile) -> list[Requirement]:
+        """From the wheel's own metadata. Only that part of it is fetched."""
+        try:
+            with zipfile.ZipFile(self._downloads.remote(wheel.url)) as archive:
+                name = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+                headers = HeaderParser().parsestr(archive.read(name).decode(errors="replace"))
+            return [Requirement(line) for line in headers.get_all("Requires-Dist", [])]
+        except (zipfile.BadZipFile, StopIteration, InvalidRequirement):
+            raise UnavailableError(f"{wheel.name} has no metadata that can be read") from None
+
+    def _rows(self, url: str) -> list[tuple[str, str | None, int | None, bool]]:
+        """Each file's address, hash and size, and whether it has been withdrawn."""
+        url = url if "://" in url else Path(url).absolute().as_uri() + "/"
+        folder = self._downloads.local_path(url)
+        if folder and not (folder / "index.html").is_file() and not folder.is_file():
+            return [(path.as_uri(), None, path.stat().st_size, False) for path in children(folder)]
+        text = read_text(self._downloads.page(urljoin(url, "index.html") if folder and folder.is_dir() else url))
+        if not text.lstrip().startswith("{"):
+            return _Links(url, text).rows
+        try:
+            rows: list[dict[str, Any]] = json.loads(text)["files"]
+            return [
+                (urljoin(url, r["url"]), r["hashes"].get("sha256"), r.get("size"), bool(r.get("yanked"))) for r in rows
+            ]
+        except (ValueError, KeyError, TypeError):
+            raise UnavailableError(f"{url} is not a page of a Python index") from None
+
+
+class _Links(HTMLParser):
+    def __init__(self, url: str, text: str) -> None:
+        super().__init__()
+        self._url = url
+        self.rows: list[tuple[str, str | None, int | None, bool]] = []
+        self.feed(text)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "a" and (target := dict(attrs).get("href")):
+            address, fragment = urldefrag(urljoin(self._url, target))
+            digest = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
+            self.rows.append((address, digest, None, "data-yanked" in dict(attrs)))
+
+
+def _file(project: str, url: str, sha256: str | None, size: int | None, is_yanked: bool) -> IndexFile | None:
+    name = unquote(urlsplit(url).path.rpartition("/")[2])
+    found = _FILE_NAME.fullmatch(name)
+    if not found or canonicalize_name(found["name"]) != project or set(name) & set("/\\"):
+        return None
+    try:
+        return IndexFile(name, url, Version(found["version"]), found["tags"], sha256, size, is_yanked)
+    except InvalidVersion:
+        return None

@@ -1,0 +1,94 @@
+"""torch's wheels: where a build is, what its metadata says, and how much there is to download."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+
+from cudaenv.base import host, tasks
+from cudaenv.base.errors import UnavailableError
+from cudaenv.base.versions import minor, numbers
+from cudaenv.catalog import facts
+from cudaenv.sources.net.downloads import Downloads
+from cudaenv.sources.python_index import IndexFile, PythonIndex, main_index
+
+_PYTORCHS_INDEXES = "https://download.pytorch.org/whl/"
+_LARGE = re.compile(r"nvidia-|cuda-toolkit|(pytorch-)?triton")  # torch's other dependencies are a few MB
+
+
+class Published(NamedTuple):
+    cuda: str | None
+    cudnn: str | None
+
+
+def is_for_this_platform(file: IndexFile) -> bool:
+    return bool(file.tags and re.search(facts.load("packages")["wheel_platforms"][host.platform()], file.tags))
+
+
+def wheels(index: PythonIndex, project: str, version: str) -> list[IndexFile]:
+    """Of this release, whatever its local tag."""
+    wanted = (*numbers(version), 0)[:3]
+    files = (file for file in index.files(project) if is_for_this_platform(file) and not file.version.is_prerelease)
+    return [file for file in files if (*file.version.release, 0)[:3] == wanted]
+
+
+def python_of(wheel: IndexFile) -> str:
+    """3.8 of cp38."""
+    return re.sub(r"[a-z]+(\d)(\d*).*", r"\1.\2", str(wheel.tags))
+
+
+def published(index: PythonIndex, wheel: IndexFile) -> Published:
+    """By the versions of NVIDIA's wheels that it asks for."""
+    pins = {
+        one.name: spec.version for one in index.requirements(wheel) for spec in one.specifier if spec.operator == "=="
+    }
+    cuda = next(
+        (version for name, version in pins.items() if re.match(r"cuda-toolkit|nvidia-cuda-runtime", name)), None
+    )
+    return Published(
+        cuda and minor(cuda), next((v for name, v in pins.items() if name.startswith("nvidia-cudnn")), None)
+    )
+
+
+def default_cuda(downloads: Downloads, version: str) -> str:
+    """For a torch that the catalog does not know."""
+    index = PythonIndex(downloads, [main_index(downloads.store.context)])
+    found = wheels(index, "torch", version)
+    if not (cuda := found and published(index, found[-1]).cuda):
+        raise UnavailableError(
+            f"the index has no CUDA build of torch {version} for {host.platform()}", "give --torch VERSION"
+        )
+    return cuda
+
+
+def own_index(downloads: Downloads, version: str, cuda: str) -> str | None:
+    """PyTorch's index for this build; None where PyPI's is that build."""
+    row = facts.torch(version)
+    if cuda == (facts.pypi_cuda(row) if row else default_cuda(downloads, version)):
+        return None
+    return f"{downloads.settings.mirror('torch_mirror') or _PYTORCHS_INDEXES}cu{cuda.replace('.', '')}/"
+
+
+def download_size(index: PythonIndex, wheel: IndexFile) -> int:
+    """With NVIDIA's wheels and Triton, as far as it names them exactly."""
+    try:
+        return index.size(wheel) + sum(_sizes(index, index.requirements(wheel), {""}))
+    except UnavailableError:
+        return wheel.size or 0  # a server that sends no parts of files
+
+
+def _sizes(index: PythonIndex, requirements: list[Requirement], extras: set[str]) -> Iterator[int]:
+    def size(requirement: Requirement) -> int:
+        usable = (
+            file
+            for file in index.files(requirement.name)
+            if is_for_this_platform(file) or str(file.tags).endswith("-any")
+        )
+        file = next((file for file in reversed(list(usable)) if file.version in requirement.specifier), None)
+        inner = _sizes(index, index.requirements(file), requirement.extras) if file and requirement.extras else ()
+        return index.size(file) + sum(inner) if file else 0
+
+    wanted = (one for one in requirements if not one.marker or any(one.marker.evaluate({"extra": e}) for e in extras))
+    yield from tasks.run_all([partial(size, one) for one in wanted if _LARGE.match(one.name)], workers=8)

@@ -1,0 +1,1 @@
+"""`build`: from a repository to extensions that import."""

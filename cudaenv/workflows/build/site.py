@@ -1,0 +1,63 @@
+"""Where builds happen: a Python environment, its torch and a toolchain."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from cudaenv.catalog import facts, targets
+from cudaenv.machine.pip import Pip, installed_versions
+from cudaenv.machine.torch import InstalledTorch
+from cudaenv.project.obstacles import Code
+from cudaenv.store.entries import Store
+from cudaenv.toolchain.launcher import PAYLOAD
+from cudaenv.toolchain.repair import JOURNAL
+from cudaenv.toolchain.resolve import Toolchain
+from cudaenv.workflows.build.plan import Options
+from cudaenv.workflows.exec import chosen_environment
+
+
+class Site(NamedTuple):
+    store: Store
+    options: Options
+    pip: Pip
+    torch: InstalledTorch | None
+    toolchain: Toolchain  # with the targets, and the repairs if they are wanted
+    jobs: int
+
+    def environment(self) -> dict[str, str]:
+        """For the installer, and for the proof."""
+        environ = chosen_environment(self.store, self.toolchain)
+        own = [str(self.pip.interpreter.scripts), str(self.pip.interpreter.program.parent)]
+        folders = environ["PATH"].split(os.pathsep)
+        count = next((n for n, folder in enumerate(folders) if not folder.startswith(environ["CUDA_HOME"])), 0)
+        environ["PATH"] = os.pathsep.join([*folders[:count], *dict.fromkeys(own), *folders[count:]])
+        return environ
+
+    def build_environment(self, code: Code, journal: Path) -> dict[str, str]:
+        """For the project's own code."""
+        environ, data = self.environment(), facts.load("building")
+        switches = dict(data["switches"])
+        for name in re.findall(
+            rf"""["']({data["switch_pattern"]})["']([^\n]{{0,40}})""", "\n".join(code.scripts.values())
+        ):
+            switches[name[0]] = "TRUE" if "TRUE" in name[1] else "1"
+        targets_of_cmake = targets.cmake_list(str(self.toolchain.arch))
+        environ = switches | environ | {JOURNAL: str(journal), "PYTHONUNBUFFERED": "1"}
+        environ |= dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(self.jobs))
+        environ["CMAKE_ARGS"] = f"{environ.get('CMAKE_ARGS', '')} -DCMAKE_CUDA_ARCHITECTURES={targets_of_cmake}".strip()
+        environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PAYLOAD / "site"), environ.get("PYTHONPATH")]))
+        return environ | ({} if self.options.repair else {"_CUDAENV_NO_REPAIR": "1"})
+
+    def constraints(self, folder: Path) -> list[str]:
+        """The installer's options that keep it from replacing torch, or from breaking it."""
+        have = installed_versions(self.pip.interpreter)
+        lines = [f"torch=={have['torch']}"] if "torch" in have else []
+        lines += (
+            [bound for bound in facts.torch_bounds(self.torch.version) if bound.startswith("numpy")]
+            if self.torch
+            else []
+        )
+        path = folder / "constraints.txt"
+        path.write_text("".join(f"{line}\n" for line in lines))
+        return ["--constraint", str(path)]
