@@ -126,7 +126,7 @@ def _key(attempt: Attempt, mirror: Mirror, environ: dict[str, str], arguments: l
     site, interpreter = attempt.site, attempt.site.pip.interpreter
     have, said = installed_versions(interpreter), "\n".join(attempt.code.scripts.values())
     # The packages that it may compile against.
-    used: set[str] = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in needs} - {
+    used: set[str] = {str(canonicalize_name(re.split(r"[^\w.-]", line)[0])) for line in needs} - {
         "setuptools",
         "wheel",
         "ninja",
