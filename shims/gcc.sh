@@ -20,6 +20,7 @@ done
 case " $* " in *" -"[cES]" "*) ;; *) . "$_ce_lib/link.sh" ;; esac
 # Only code that uses torch or CUDA is repaired, and under nvcc that has been done.
 case ${_CUDAENV_NVCC:+done}$* in done*) _ce_repair='' ;; *torch/include* | *torch/lib/include* | *"$_ce_home"/include*) ;; *) _ce_repair='' ;; esac
+[ -n "$_ce_program" ] || [ -z "${_CUDAENV_OWN_CC-}${_CUDAENV_OWN_CXX-}" ] || . "$_ce_lib/own_compiler.sh"
 [ -n "$_ce_program" ] || . "$_ce_lib/next.sh"
 
 if [ -n "${_CUDAENV_NVCC-}" ]; then

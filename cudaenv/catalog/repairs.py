@@ -10,7 +10,13 @@ from cudaenv.catalog import facts
 
 # The repairs that change flags, and need no header.
 STANDARD, TARGETS, ARCH_LIST, CUDA_PATH = "cxx-standard", "targets", "arch-list", "cuda-path"
-_TITLES = {STANDARD: "the C++ standard", ARCH_LIST: "an overwritten TORCH_CUDA_ARCH_LIST", CUDA_PATH: "/usr/local/cuda"}
+RELATIVE_INCLUDES = "relative-includes"
+_TITLES = {
+    STANDARD: "the C++ standard",
+    ARCH_LIST: "an overwritten TORCH_CUDA_ARCH_LIST",
+    CUDA_PATH: "/usr/local/cuda",
+    RELATIVE_INCLUDES: "relative include folders",
+}
 STANDARD_FLAG = re.compile(r"((?<![\w-])--?std[= ](?:c|gnu)\+\+)(\d[\dxyzab])\b")
 _DRAFTS = {"98": 3, "03": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23}
 

@@ -16,6 +16,7 @@ _ASIDE = re.compile(
 _VENDORED = re.compile(r"(?i)(third|3rd)[-_]?party|extern(al)?s?|vendor|deps|dependencies")
 _SCRIPT = re.compile(r"(make|build|compile)[\w-]*\.sh|[\w-]*_compile\w*\.sh|(GNU)?[Mm]akefile")
 _COMPILES_CUDA = re.compile(r"CUDAExtension|\.cu\b|\bnvcc\b|CUDA_HOME|(?i:cmake)|ext_modules")
+_IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import)\s+([\w.]+)")
 _LOADS = re.compile(r"\b(load|load_inline|_jit_compile)\s*\(")
 
 
@@ -24,16 +25,15 @@ class Target(NamedTuple):
     kind: Kind
     file: Path  # setup.py, a script, CMakeLists.txt, or the module that compiles at run time
     sources: tuple[Path, ...] = ()  # its C++ and CUDA files
+    helpers: tuple[Path, ...] = ()  # modules with compiler flags that its file imports from elsewhere in the project
 
     def scripts(self) -> dict[Path, str]:
         """The text of its file, and of the modules beside it that the file imports."""
         texts = {self.file: _text(self.file)}
-        for name in (
-            re.findall(r"(?m)^\s*(?:from|import)\s+([\w.]+)", texts[self.file]) if self.kind == "python" else ()
-        ):
+        for name in _IMPORT.findall(texts[self.file]) if self.kind == "python" else ():
             if os.path.isfile(path := self.folder / f"{name.strip('.').replace('.', '/')}.py"):
                 texts[path] = _text(path)
-        return texts
+        return texts | {path: _text(path) for path in self.helpers}
 
 
 def find_targets(root: Path) -> list[Target]:
@@ -46,7 +46,10 @@ def find_targets(root: Path) -> list[Target]:
         found += search(own, _unclaimed(kernels, found))
     found += _jit_targets(root, own, [path for path in _unclaimed(kernels, found) if path in own], bool(found))
     code = [path for path in files if path.suffix in c_code.SUFFIXES]
-    return [target._replace(sources=tuple(_owned(code, target, found))) for target in sorted(found)]
+    return [
+        target._replace(sources=tuple(_owned(code, target, found)), helpers=_helpers(target, files))
+        for target in sorted(found)
+    ]
 
 
 def empty_submodules(root: Path) -> list[Path]:
@@ -61,6 +64,14 @@ def _text(path: Path) -> str:
         return read_text(path) if os.path.isfile(path) and path.stat().st_size <= c_code.LARGEST else ""
     except OSError:
         return ""
+
+
+def _helpers(target: Target, files: list[Path]) -> tuple[Path, ...]:
+    """A project's own build script would have put their folder on PYTHONPATH."""
+    names = {f"{name}.py" for name in _IMPORT.findall(_text(target.file))} if target.kind == "python" else set()
+    named = [path for path in files if path.name in names and not (target.folder / path.name).exists()]
+    unique = (path for path in named if [other.name for other in named].count(path.name) == 1)
+    return tuple(path for path in unique if re.search(r"-gencode|nvcc_\w*(args|flags)", _text(path)))
 
 
 def _without_comments(text: str) -> str:

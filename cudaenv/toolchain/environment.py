@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from cudaenv.base.host import OS
 from cudaenv.catalog import targets
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.programs import reaches_a_shim
@@ -34,6 +35,11 @@ def build_changes(store: Store, toolchain: Toolchain, *, sets_plain_gcc: bool = 
     for name, value in compiler_variables(toolchain, home).items():
         if sets_plain_gcc and environ.get(name) and not reaches_a_shim(store.settings, environ[name]):
             variables[name] = value
+    if sets_plain_gcc and toolchain.repair and not toolchain.compiler and OS.USES_GCC:
+        # The user's own compiler stays, behind the wrapper that makes the repairs.
+        for name, tool in (("CC", "gcc"), ("CXX", "g++")):
+            if environ.get(name) and not reaches_a_shim(store.settings, environ[name]):
+                variables |= {name: str(home / "gcc/bin" / tool), f"_CUDAENV_OWN_{name}": environ[name]}
     for name, folder in search_paths(toolchain, home).items():
         variables[name] = os.pathsep.join(filter(None, [str(folder), environ.get(name)]))
     if not toolchain.arch and (arch := default_targets(store, toolchain)):

@@ -33,6 +33,7 @@ def compile_with_repairs(context: Context, call: Call) -> tuple[int, bytes]:
     """The compiler's exit code and its complaints."""
     made: dict[str, list[str]] = {}
     arguments = _with_targets(context, call, made) if call.is_nvcc else call.arguments
+    arguments = _with_absolute_includes(context, arguments, made)
     folders = [Path(folder) for folder in _include_folders(arguments)]
     torch_headers = next((folder for folder in folders if os.path.isfile(folder / "ATen/ATen.h")), None)
     torch = _torch_version(torch_headers)
@@ -81,6 +82,20 @@ def _include_folders(arguments: list[str]) -> list[str]:
         for before, word in pairs
     )
     return list(filter(None, named))
+
+
+def _with_absolute_includes(context: Context, arguments: list[str], made: dict[str, list[str]]) -> list[str]:
+    """Before torch took up ninja, the compiler ran in the folder of setup.py."""
+    start = context.environ.get("_CUDAENV_SETUP_FOLDER")
+
+    def mended(word: str) -> str:
+        is_lost = start and word.startswith("-I") and word[2:] and not os.path.exists(word[2:])
+        return f"-I{path}" if is_lost and os.path.isdir(path := os.path.join(str(start), word[2:])) else word
+
+    result = list(map(mended, arguments))
+    if result != arguments:
+        made[repairs.RELATIVE_INCLUDES] = [""]
+    return result
 
 
 def _torch_version(headers: Path | None) -> str | None:

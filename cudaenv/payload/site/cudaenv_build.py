@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def install() -> None:
     sys.meta_path.insert(0, _Watcher())
+    sys.path.extend(filter(None, os.environ.get("_CUDAENV_HELPERS", "").split(os.pathsep)))
     _run_the_hidden_sitecustomize()
 
 
@@ -62,6 +63,7 @@ def _answer_for_the_gpu(torch: "Any") -> None:
 
 def _survive_a_bad_list(builder: "Any") -> None:
     """Scripts overwrite the list with targets that this torch refuses. nvcc's wrapper has the last word anyway."""
+    os.environ["_CUDAENV_SETUP_FOLDER"] = os.getcwd()  # for the repair of relative include folders
     choose = getattr(builder, "_get_cuda_arch_flags", None)
     if choose is None or os.environ.get("_CUDAENV_NO_REPAIR"):
         return

@@ -103,7 +103,7 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
     for name, program in toolkit_programs(toolkit).items():
         own = values(tool=name, program=program)
         contents[f"bin/{name}"] = script(common + own, "wrapper.sh") + 'exec "$_ce_program" "$@"\n'
-    for name in (*COMMON_PIECES, "link.sh", "targets.sh", "other_headers.sh", "other_nvcc.sh"):
+    for name in (*COMMON_PIECES, "link.sh", "targets.sh", "other_headers.sh", "other_nvcc.sh", "own_compiler.sh"):
         contents[f"libexec/{name}"] = piece(name)
     contents["libexec/compiler_cache.h"] = piece("compiler_cache.h").replace("@TOOLCHAIN@", toolchain.name)
     contents["libexec/caches"] = script(values(cr="\r"), "caches.sh") + _PRINT_CACHES

@@ -145,7 +145,7 @@ def _key(attempt: Attempt, mirror: Mirror, environ: dict[str, str], arguments: l
             [entry and (entry.manifest.nvcc, entry.manifest.source, str(entry.home)) for entry in entries],
         ],
         site.toolchain.compiler is None and site.store.context.output_of("c++", "--version"),
-        [path.read_text() for path in rules],
+        [read_text(path) for path in (*rules, *attempt.code.target.helpers)],
         sorted((name, have.get(name)) for name in used),
         sorted((name, value) for name, value in environ.items() if not _IRRELEVANT.fullmatch(name)),
     ]

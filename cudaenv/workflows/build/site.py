@@ -47,6 +47,7 @@ class Site(NamedTuple):
         environ |= dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(self.jobs))
         environ["CMAKE_ARGS"] = f"{environ.get('CMAKE_ARGS', '')} -DCMAKE_CUDA_ARCHITECTURES={targets_of_cmake}".strip()
         environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PAYLOAD / "site"), environ.get("PYTHONPATH")]))
+        environ["_CUDAENV_HELPERS"] = os.pathsep.join(str(path.parent) for path in code.target.helpers)
         return environ | ({} if self.options.repair else {"_CUDAENV_NO_REPAIR": "1"})
 
     def constraints(self, folder: Path) -> list[str]:
