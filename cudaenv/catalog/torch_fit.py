@@ -6,6 +6,12 @@ from cudaenv.base.host import OS
 from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts, targets
 
+_PYTORCHS_INDEXES = "https://download.pytorch.org/whl/"
+
+
+def index_for(cuda: str, mirror: str | None) -> str:
+    return f"{mirror or _PYTORCHS_INDEXES}cu{cuda.replace('.', '')}/"
+
 
 def has_code_for(torch: facts.Torch, cuda: str, gpu: int) -> bool:
     embedded = facts.load("compatibility")["embedded_sm"]

@@ -4,8 +4,9 @@ from pathlib import Path
 import click
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.cli.common import json_option, print_json
+from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.diagnose.explain import explain
+from cudaenv.diagnose.setup import Setup
 
 
 @click.command("explain")
@@ -14,19 +15,21 @@ from cudaenv.diagnose.explain import explain
 def explain_command(log: Path | None, as_json: bool) -> None:
     """Name the cause in the LOG of a failed build or import. Without LOG, reads standard input."""
     hint = "save the build's output with `pip install -v ... > build.log 2>&1`, and give that file"
+    setup = Setup.here(open_store())
     if log is None or str(log) == "-":
         if sys.stdin.isatty():
             click.echo("paste the log, then press Ctrl-D", err=True)
-        verdict = explain(sys.stdin.buffer)
+        verdict = explain(sys.stdin.buffer, setup)
     else:
         try:
             with log.open("rb") as file:
-                verdict = explain(file)
+                verdict = explain(file, setup)
         except OSError as error:
             raise CudaenvError(f"cannot read {log}: {error.strerror}", hint) from None
     if as_json:
-        print_json(verdict._asdict())
+        print_json(verdict.document())
         return
-    print(f"cause: {verdict.cause}: {verdict.summary}")
-    print("".join(f"  | {line}\n" for line in verdict.evidence), end="")
-    print(f"fix: {verdict.fix}")
+    for one in (verdict, *verdict.further):
+        print(f"{'cause' if one is verdict else 'also'}: {one.cause}: {one.summary}")
+        print("".join(f"  | {line}\n" for line in one.evidence), end="")
+        print(f"fix: {one.fix}".replace("\n", "\n     "))

@@ -36,8 +36,8 @@ class Target(NamedTuple):
         return texts | {path: _text(path) for path in self.helpers}
 
 
-def find_targets(root: Path) -> list[Target]:
-    """Each CUDA source goes to the first kind of build that can account for it."""
+def find_targets(root: Path, project: Path | None = None) -> list[Target]:
+    """Each CUDA source goes to the first kind of build that can account for it. `project` may lie above `root`."""
     files = [path for path in source_files(root) if not any(map(_ASIDE.fullmatch, path.relative_to(root).parts[:-1]))]
     kernels = [path for path in files if path.suffix == ".cu"]
     found = _python_targets(root, files, kernels)
@@ -46,8 +46,9 @@ def find_targets(root: Path) -> list[Target]:
         found += search(own, _unclaimed(kernels, found))
     found += _jit_targets(root, own, [path for path in _unclaimed(kernels, found) if path in own], bool(found))
     code = [path for path in files if path.suffix in c_code.SUFFIXES]
+    around = list(source_files(project)) if project and project != root and root.is_relative_to(project) else files
     return [
-        target._replace(sources=tuple(_owned(code, target, found)), helpers=_helpers(target, files))
+        target._replace(sources=tuple(_owned(code, target, found)), helpers=_helpers(target, around))
         for target in sorted(found)
     ]
 

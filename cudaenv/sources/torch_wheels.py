@@ -10,11 +10,10 @@ from packaging.requirements import Requirement
 from cudaenv.base import host, tasks
 from cudaenv.base.errors import UnavailableError
 from cudaenv.base.versions import minor, numbers
-from cudaenv.catalog import facts
+from cudaenv.catalog import facts, torch_fit
 from cudaenv.sources.net.downloads import Downloads
 from cudaenv.sources.python_index import IndexFile, PythonIndex, main_index
 
-_PYTORCHS_INDEXES = "https://download.pytorch.org/whl/"
 _LARGE = re.compile(r"nvidia-|cuda-toolkit|(pytorch-)?triton")  # torch's other dependencies are a few MB
 
 
@@ -68,7 +67,7 @@ def own_index(downloads: Downloads, version: str, cuda: str) -> str | None:
     row = facts.torch(version)
     if cuda == (facts.pypi_cuda(row) if row else default_cuda(downloads, version)):
         return None
-    return f"{downloads.settings.mirror('torch_mirror') or _PYTORCHS_INDEXES}cu{cuda.replace('.', '')}/"
+    return torch_fit.index_for(cuda, downloads.settings.mirror("torch_mirror"))
 
 
 def download_size(index: PythonIndex, wheel: IndexFile) -> int:

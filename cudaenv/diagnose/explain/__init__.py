@@ -1,15 +1,19 @@
 """Naming the cause in a failed build's log."""
 
+import re
 from typing import BinaryIO, NamedTuple
 
 from cudaenv.base.versions import major, minor, numbers, parse_cuda
-from cudaenv.catalog import components, facts, gcc_rules
-from cudaenv.diagnose.explain import rules
+from cudaenv.catalog import facts
+from cudaenv.diagnose.explain import fixes, rules
 from cudaenv.diagnose.explain.excerpt import excerpt
+from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.scan import Hit, scan
+from cudaenv.diagnose.setup import Setup
 
-# With another torch in pip's own environment, these are only symptoms.
-_CAUSED_BY_ISOLATION = ("torch-cuda-major-mismatch", "torch-cuda-minor-mismatch", "torch-cpu-only")
+_HANDLED = re.compile(rb"(?m)^[^\n]{0,1300}\s{1,200}(?=^[^\n]{0,80}During handling of the above exception)")
+_WEAK, _GENERAL = 2, 3  # ranks
+_MOST_FURTHER = 4
 
 
 class Verdict(NamedTuple):
@@ -17,81 +21,89 @@ class Verdict(NamedTuple):
     summary: str
     evidence: list[str]
     fix: str
+    further: tuple["Verdict", ...] = ()  # causes that will remain once this one is mended
+
+    def document(self) -> dict[str, object]:
+        return self._asdict() | {"further": [other.document() for other in self.further]}
 
 
-def explain(log: BinaryIO, *more: object) -> Verdict:
+class _Match(NamedTuple):
+    rank: float
+    hit: Hit
+    rule: rules.Rule
+
+
+def explain(log: BinaryIO, setup: Setup = Setup(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
     """The surest rule wins, and among equally sure ones the earliest in the log."""
     book = rules.load()
-    hits = scan(excerpt(log, book.signs), book.patterns())
-    found = {name: next((hits[p] for p in patterns if p in hits), None) for name, patterns in book.context.items()}
-    known = {name: hit.groups.get("v", "yes") for name, hit in found.items() if hit}
-    known |= {name: minor(parse_cuda(known[name]) or "") for name in ("nvcc", "torch_cuda") if name in known}
-    matches = [
-        (rule.rank, hits[pattern].position, number)
-        for number, rule in enumerate(book.rules)
-        for pattern in rule.match
-        if pattern in hits and _applies(rule, hits, known)
+    text = excerpt(log, book.signs)
+    handled = b"\n".join(_HANDLED.findall(text)) if b"During handling" in text else b""
+    hits = scan(_HANDLED.sub(b"", text) if handled else text, book.patterns())
+    known = _known(hits)
+    matches = _matches(hits, hits, known)
+    # An exception that the program handled counts only where nothing as specific follows it.
+    matches += [
+        match._replace(rank=_WEAK + 0.5)
+        for match in _matches(scan(handled, book.patterns()), hits, known)
+        if match.rank < _GENERAL
     ]
-    if not matches:
-        return _verdict("unknown", [], {}, None)
-    _, position, number = min(matches)
-    rule = book.rules[number]
-    hit = next(hits[pattern] for pattern in rule.match if pattern in hits and hits[pattern].position == position)
-    known |= hit.groups
-    cause = rule.cause or (_mismatch(known) if rule.decide == "mismatch" else _arch(known))
-    if found["isolated"] and cause in _CAUSED_BY_ISOLATION:
-        fix = "pip fetched another torch to build against; use yours: cudaenv exec pip install --no-build-isolation ."
-        return _verdict(cause, found["isolated"].lines + hit.lines, known, fix)
-    return _verdict(cause, hit.lines, known, rule.fix)
+    job = job or read_job(text.decode(errors="replace"), setup)
+    verdicts: dict[str, Verdict] = {}
+    explained: set[str] = set()
+    for rank, hit, rule in sorted(matches, key=lambda match: (match.rank, match.hit.position)):
+        said = known | hit.groups | rule.values | ({"exact": "yes"} if rule.decide == "mismatch" else {})
+        name = _cause(rule, said, setup)
+        is_repeated = any(set(hit.lines) & set(verdict.evidence) for verdict in verdicts.values())
+        if not verdicts or (rank < _WEAK and name not in explained and not is_repeated):
+            entry = book.causes[name]
+            explained |= {name, *entry.get("explains", [])}
+            if "isolated" in known:  # that torch is one that the installer fetched, and not the user's
+                said = {key: value for key, value in said.items() if key not in ("torch", "torch_cuda")}
+            templates = entry["fix_if_isolated"] if "isolated" in known and "fix_if_isolated" in entry else rule.fix
+            fix = fixes.word(templates + entry["fix"], said, job, setup)
+            verdicts[name] = Verdict(entry.get("id", name), rule.summary or entry["summary"], hit.lines, fix)
+    unknown = book.causes["unknown"]
+    first, *further = verdicts.values() or [
+        Verdict("unknown", unknown["summary"], [], fixes.word(unknown["fix"], known, job, setup))
+    ]
+    return first._replace(further=tuple(further[:_MOST_FURTHER]))
 
 
-def _applies(rule: rules.Rule, hits: dict[rules.Pattern, Hit], known: dict[str, str]) -> bool:
-    if rule.only_if == "majors-differ" and len({major(known[n]) for n in ("nvcc", "torch_cuda") if n in known}) < 2:
-        return False
-    required = not rule.requires or any(pattern in hits for pattern in rule.requires)
-    return required and not any(pattern in hits for pattern in rule.unless)
+def _known(hits: dict[rules.Pattern, Hit]) -> dict[str, str]:
+    found = {
+        name: next((hits[p] for p in patterns if p in hits), None) for name, patterns in rules.load().context.items()
+    }
+    known = {name: hit.groups.get("v", "yes") for name, hit in found.items() if hit}
+    releases = {name: parse_cuda(known.pop(name)) for name in ("nvcc", "torch_cuda") if name in known}
+    return known | {name: minor(release) for name, release in releases.items() if release}
 
 
-def _mismatch(known: dict[str, str]) -> str:
-    both = "nvcc" in known and "torch_cuda" in known
-    same_major = both and major(known["nvcc"]) == major(known["torch_cuda"])
-    return "torch-cuda-minor-mismatch" if same_major else "torch-cuda-major-mismatch"
+def _matches(hits: dict[rules.Pattern, Hit], all_hits: dict[rules.Pattern, Hit], known: dict[str, str]) -> list[_Match]:
+    majors_differ = len({major(known[name]) for name in ("nvcc", "torch_cuda") if name in known}) > 1
+    return [
+        _Match(rule.rank, hits[pattern], rule)
+        for rule in rules.load().rules
+        if (majors_differ or rule.only_if != "majors-differ")
+        and (not rule.requires or any(pattern in all_hits for pattern in rule.requires))
+        and not any(pattern in all_hits for pattern in rule.unless)
+        for pattern in rule.match
+        if pattern in hits
+    ]
 
 
-def _arch(known: dict[str, str]) -> str:
-    sm, newest = int(known["sm"]), facts.cuda_minors()[-1]
-    if "nvcc" in known and sm not in facts.cuda(known["nvcc"]).sm:
-        earlier = [row for row in facts.cuda_minors() if numbers(row.version) < numbers(known["nvcc"])]
-        dropped = sm < min(facts.cuda(known["nvcc"]).sm) or any(sm in row.sm for row in earlier)
+def _cause(rule: rules.Rule, known: dict[str, str], setup: Setup) -> str:
+    if rule.decide == "mismatch":
+        same_major = {"nvcc", "torch_cuda"} <= set(known) and major(known["nvcc"]) == major(known["torch_cuda"])
+        return "torch-cuda-minor-mismatch" if same_major else "torch-cuda-major-mismatch"
+    return rule.cause or _arch(known["sm"], known.get("nvcc") or setup.cuda, "old_python" in known)
+
+
+def _arch(name: str, nvcc: str | None, is_old: bool) -> str:
+    sm, newest = int(name.rstrip("af")), facts.cuda_minors()[-1]
+    if nvcc and sm not in facts.cuda(nvcc).sm:
+        earlier = [row for row in facts.cuda_minors() if numbers(row.version) < numbers(nvcc)]
+        dropped = sm < min(facts.cuda(nvcc).sm) or any(sm in row.sm for row in earlier)
     else:
         # An nvcc that is not named is taken to be recent, unless the Python beside it is very old.
-        dropped = sm < 60 or (sm < min(newest.sm) and "old_python" not in known)
+        dropped = sm < 60 or (sm < min(newest.sm) and not is_old)
     return "arch-too-old-for-nvcc" if dropped else "arch-too-new-for-nvcc"
-
-
-def _verdict(cause: str, evidence: list[str], known: dict[str, str], fix: str | None) -> Verdict:
-    entry = rules.load().causes[cause]
-    values = _values(known)
-    for template in [fix] if fix else entry["fix"]:
-        try:
-            return Verdict(entry.get("id", cause), entry["summary"], evidence, template.format_map(values))
-        except KeyError:
-            continue  # the log does not give a version that this wording needs
-    raise AssertionError(f"the last fix of {cause} must need no version")
-
-
-def _values(known: dict[str, str]) -> dict[str, str]:
-    """What the wording of a fix may refer to."""
-    values = dict(known)
-    cuda = next((known[name] for name in ("torch_cuda", "nvcc") if facts.matching_releases(known.get(name, "?"))), None)
-    if cuda:
-        values |= {"cuda": cuda, "gcc": gcc_rules.choose(cuda)}
-    values["cuda_option"] = f" --cuda {cuda}" if cuda and "torch_cuda" in known else ""
-    values["cuda_argument"] = f" {cuda}" if cuda else ""
-    extra = next((name for name in components.extra_names() if known.get("file", "").startswith(name)), None)
-    values["with_option"] = f" --with {extra}" if extra and extra not in components.wanted(minimal=False) else ""
-    values["arch"] = facts.cuda(known.get("nvcc") or cuda or "11.8").blind_arch
-    having = [row.version for row in facts.cuda_minors() if int(known.get("sm", 0)) in row.sm]
-    if having:
-        values |= {"first_with_sm": having[0], "last_with_sm": having[-1]}
-    return values

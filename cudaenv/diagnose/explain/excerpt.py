@@ -1,5 +1,6 @@
 """Cutting a log of any size and encoding down to the part that could hold a cause."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -11,6 +12,7 @@ _END = 128 << 10  # of the log's start and of its end, this much is always kept
 _MIDDLE = 768 << 10
 _BEFORE, _AFTER = 1500, 600  # around a line that looks like a failure
 _LINE_END = 600  # a compiler's command line says all that matters at its two ends
+_OF_A_BAR = b"0123456789 #=>-.|\t" + bytes(range(0x80, 0x100))
 _WARNINGS = re.compile(rb"warning[: ].*")
 _ESCAPES = re.compile(rb"(?:\x1b|\^\[|\xe2\x90\x9b)\[[0-9;?]*[A-Za-z]")
 # What Docker, CI services, torchrun and pip's log file put before each line.
@@ -30,9 +32,10 @@ def excerpt(log: BinaryIO, signs: list[bytes]) -> bytes:
         _gather(text[: -_END + _AFTER], signs, shapes, middle)
         text = start + text if len(text) <= _END else start + middle + text[-_END:]
     lines = _PREFIXES.sub(b"", _ESCAPES.sub(b"", text).replace(b"\r\n", b"\n").replace(b"\r", b"\n")).split(b"\n")
-    return b"\n".join(
-        line if len(line) < 2 * _LINE_END else line[:_LINE_END] + b" " + line[-_LINE_END:] for line in lines
-    )
+    cut = (line if len(line) < 2 * _LINE_END else line[:_LINE_END] + b" " + line[-_LINE_END:] for line in lines)
+    # Of a progress bar, or of blank lines, the first of a run says all.
+    runs = itertools.groupby(cut, lambda line: line.translate(None, _OF_A_BAR))
+    return b"\n".join(line for _, run in runs for line in itertools.islice(run, 2))
 
 
 def _gather(text: bytes, signs: list[bytes], shapes: set[bytes], middle: bytearray) -> None:

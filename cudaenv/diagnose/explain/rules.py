@@ -1,4 +1,4 @@
-"""Reading data/explain.toml."""
+"""Reading data/explain.toml and data/causes.toml."""
 
 import functools
 import re
@@ -24,7 +24,9 @@ class Rule(NamedTuple):
     cause: str | None
     decide: str | None
     only_if: str | None
-    fix: str | None
+    fix: list[str]  # wordings to try before the cause's own
+    summary: str | None
+    values: dict[str, str]  # for the fix, beside the named groups
 
 
 class Rules(NamedTuple):
@@ -50,12 +52,15 @@ def load() -> Rules:
             row.get("cause"),
             row.get("decide"),
             row.get("only_if"),
-            row.get("fix"),
+            row.get("fix", []),
+            row.get("summary"),
+            row.get("values", {}),
         )
         for row in document["rules"]
     ]
+    causes = parse_toml((DATA / "causes.toml").read_text(encoding="utf-8"))["causes"]
     context = {name: _compile_all(texts) for name, texts in document["context"].items()}
-    return Rules(rules, context, document["causes"], [sign.encode() for sign in document["signs"]])
+    return Rules(rules, context, causes, [sign.encode() for sign in document["signs"]])
 
 
 def _compile_all(texts: list[str]) -> list[Pattern]:
@@ -63,9 +68,12 @@ def _compile_all(texts: list[str]) -> list[Pattern]:
 
 
 def _widened(text: str) -> str:
-    """Outside a character class, a space stands for any white space, and ' for any quotation mark or none."""
-    wide = {" ": r"\s+", " ?": r"\s*", "'": _QUOTE, "'?": _QUOTE}
-    return re.sub(r"\[(?:\\.|[^]])*\]|\\.|[ ']\??", lambda found: wide.get(found.group(), found.group()), text)
+    """Outside a character class, a space stands for any white space, and ' for any quotation mark or none.
+
+    No repetition is left without a bound, so a search takes linear time whatever the log holds.
+    """
+    wide = {" ": r"\s{1,40}", " ?": r"\s{0,40}", "'": _QUOTE, "'?": _QUOTE, "*": "{0,200}", "+": "{1,200}"}
+    return re.sub(r"\[(?:\\.|[^]])*\]|\\.|[ ']\??|[*+]", lambda found: wide.get(found.group(), found.group()), text)
 
 
 def _required_words(text: str) -> tuple[bytes, ...]:

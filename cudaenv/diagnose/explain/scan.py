@@ -19,7 +19,7 @@ def scan(log: bytes, patterns: list[Pattern]) -> dict[Pattern, Hit]:
         for pattern in patterns:
             possible = pattern not in hits and all(word in lower for word in pattern.words)
             if possible and (found := pattern.expression.search(lower)):
-                groups = {name: value.decode("latin-1") for name, value in found.groupdict().items() if value}
+                groups = {name: _decoded(value) for name, value in found.groupdict().items() if value}
                 hits[pattern] = Hit(found.start(), _evidence(text, found), groups)
     return hits
 

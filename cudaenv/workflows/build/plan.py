@@ -74,7 +74,7 @@ def find_items(store: Store, words: tuple[str, ...], options: Options) -> list[I
         folder = store.context.directory / word
         if os.path.isdir(folder):
             folder = Path(os.path.abspath(folder))
-            found = find_targets(folder) or _plain_project(folder, is_named=bool(words))
+            found = find_targets(folder, root) or _plain_project(folder, is_named=bool(words))
             # A folder that is named and builds by itself means that build, and not those beneath it.
             found = [target for target in found if words and target.folder == folder] or found
             items += [_item(root, target, options) for target in found]

@@ -10,6 +10,8 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import is_prefix, major, minor
 from cudaenv.catalog import components, facts
 from cudaenv.diagnose.explain import explain
+from cudaenv.diagnose.explain.job import Job
+from cudaenv.diagnose.setup import Setup
 from cudaenv.install.installer import install
 from cudaenv.install.request import Contents, InstallRequest, Size
 from cudaenv.machine.interpreter import environment_to_change
@@ -138,7 +140,7 @@ def _build(site: Site, item: Item, log: Log, scratch: Path) -> Result:
         try:
             Attempt(site, code, log, scratch, True).supply(["ninja", "setuptools"], list(site.options.arguments))
         except CommandFailure as error:
-            raise _diagnosed(site, log, error) from None
+            raise _diagnosed(site, item, log, error) from None
         return Result(item, "skipped")
     store.reporter.note(f"building {item.title} for {arch.targets}, {jobs} at a time")
     while True:
@@ -147,7 +149,7 @@ def _build(site: Site, item: Item, log: Log, scratch: Path) -> Result:
             built = _BUILDERS[code.target.kind](Attempt(site, code, log, place, item.code is not None))
             return Result(item, "built", built, log=log.path, arch=site.toolchain.arch)
         except (CommandFailure, BuildFailure) as error:
-            failure = _diagnosed(site, log, error)
+            failure = _diagnosed(site, item, log, error)
         mended = _with_missing_library(site, failure) or (
             _without_lowest_target(site, failure) if arch.is_a_guess else None
         )
@@ -165,10 +167,14 @@ def _fetched(site: Site, word: str, place: Path) -> Code:
     return Code(folder, next((target for target in found if target.kind == "python"), plain))
 
 
-def _diagnosed(site: Site, log: Log, error: Exception) -> BuildFailure:
+def _diagnosed(site: Site, item: Item, log: Log, error: Exception) -> BuildFailure:
     """A script that hides a failure ends with no GPU code, and its log still holds the cause."""
+    # The log names our copy of the sources.
+    job = Job(
+        item.requirement or ("" if item.path == "." else str(item.code and item.code.target.folder)), by_build=True
+    )
     with log.path.open("rb") as file:
-        verdict = explain(file, site.store.context, site.toolchain, site.torch)
+        verdict = explain(file, Setup.of(site.store, site.toolchain, site.torch), job)
     if isinstance(error, BuildFailure) and verdict.cause in ("unknown", "not-toolchain"):
         return error
     return BuildFailure(

@@ -1,0 +1,113 @@
+"""What the user was doing when the log was written, and so what a fix must run again."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from cudaenv.catalog import facts
+from cudaenv.diagnose.setup import Setup
+from cudaenv.machine.packages import Package
+
+_NAME = r"([A-Za-z0-9][\w.-]{0,80})"
+_PATH = r"([./~][^\s'`]{0,300}|\w:\\[^\s'`]{0,300})"
+_FAILED = re.compile(
+    rf"(?i)failed building wheel for {_NAME}|building (?:wheel|editable) for {_NAME} \([\w.]{{1,20}}\)[ .:]{{1,9}}(?:error|did not)"
+    rf"|failed to (?:download and )?build:? [`']{_NAME}|indicates that `{_NAME}|setup\.py install for {_NAME}"
+    rf"|pip-(?:install|wheel)-\w{{1,20}}[\\/]{{1,2}}([A-Za-z0-9][A-Za-z0-9.-]{{0,80}})"
+)
+_ASKED = re.compile(
+    rf"(?m)^ {{0,8}}(?:Collecting (?:{_NAME}(?: ?@ | from ))?(git\+\S{{1,300}})|Collecting {_NAME}(==[\w.]{{1,30}})?"
+    rf"|(?:Processing |Obtaining file://){_PATH}|.{{0,4}}Failed to build `{_NAME} @ (?:file://{_PATH}|(git\+[^`]{{1,300}})))"
+)
+_IN_SITE = r"-packages[\\/]{1,2}([A-Za-z_][\w]{0,80})"
+_BROKEN = re.compile(
+    rf"{_IN_SITE}[\w./\\-]{{0,200}}\.(?:so|pyd)\b|[Nn]o module named .(\w{{1,80}})(?=\.\w{{0,40}}(?:_C|_ext|cuda)|(?<=_cuda)')"
+)
+_FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')
+_BUILDS = re.compile(
+    r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\.py|pip-(req-)?(build|install)|building wheel|failed to build|build_meta"
+)
+_RUNS = re.compile(r'(?i)File "[^"\n]{1,300}\.py", line|torch_extensions|error building extension')
+_USES_UV = re.compile(r"Failed to (download and )?build `|builds-v\d|`uv pip|[\\/]uv[\\/]")
+
+
+class Job(NamedTuple):
+    package: str = ""  # a requirement, a folder or a git URL; empty for this directory's project
+    program: str | None = None  # the command that failed, if that was no build
+    is_editable: bool = False
+    uses_uv: bool = False
+    by_build: bool = False  # `cudaenv build` itself ran it, so that alone is no fix
+
+    @property
+    def argument(self) -> str:
+        return " --editable" * self.is_editable + (f" {shlex.quote(self.package)}" if self.package else "")
+
+
+def read_job(text: str, setup: Setup) -> Job:
+    uses_uv = bool(_USES_UV.search(text))
+    if _BUILDS.search(text) and not re.search(r"torch_extensions|_jit_compile", text):
+        return Job(_being_built(text), None, "Obtaining file://" in text, uses_uv)
+    frames = _FRAME.findall(text)
+    scripts = (
+        path for path, place in frames if place == "<module>" and path.endswith(".py") and "-packages" not in path
+    )
+    script = next(scripts, "YOUR_SCRIPT.py")
+    program = f"python {shlex.quote('./' * script.startswith('-') + script)}" if _RUNS.search(text) else None
+    modules = [next(filter(None, found)) for found in _BROKEN.findall(text)]
+    modules += [found[1] for path, _ in reversed(frames) if (found := re.search(_IN_SITE, path))]
+    module = next((name for name in modules if name not in ("torch", "nvidia", "triton", "setuptools")), None)
+    if module is None:
+        in_project = re.search(r"\.so: undefined symbol", text) and not re.search(r"-packages|torch_extensions", text)
+        return Job(_being_built(text), program, bool(in_project), uses_uv)
+    owner = _owner(module, setup)
+    return Job(
+        source_of(owner) if owner else _guessed_source(module), program, bool(owner and owner.is_editable), uses_uv
+    )
+
+
+def source_of(package: Package) -> str:
+    """What to give `cudaenv build`, to have this package again."""
+    known = facts.load("building")["not_on_pypi"].get(package.name)
+    return package.origin or known or f"{package.name}=={package.version.partition('+')[0]}"
+
+
+def _being_built(text: str) -> str:
+    failed = next((canonicalize_name(next(filter(None, found))) for found in _FAILED.findall(text)), None)
+    asked: dict[str, str] = {}
+    for git_name, git, name, version, folder, uv_name, uv_folder, uv_git in _ASKED.findall(text):
+        source = git or folder or uv_folder or uv_git or name + version
+        if not source.endswith(".whl"):
+            asked[canonicalize_name(git_name or name or uv_name or re.split(r"[\\/]", source.rstrip("/"))[-1])] = source
+    own = [source for source in asked.values() if not re.fullmatch(r"[\w-][\w.=-]*", source)]
+    if failed is None:
+        return next(reversed(asked.values()), "")
+    # A folder need not have its package's name. `setup.py install` and `pip install .` name nothing that can be fetched.
+    is_local = "pip-req-build" in text or "Building editable" in text
+    return asked.get(failed) or (own[-1] if own else "" if is_local else _guessed_source(failed))
+
+
+def _owner(module: str, setup: Setup) -> Package | None:
+    likely = sorted(setup.packages, key=lambda one: one.name != canonicalize_name(module))
+    holders = (
+        one
+        for one in likely
+        if one.name == canonicalize_name(module)
+        or (
+            one.name != "torch"
+            and any(
+                path.is_relative_to(one.site) and path.relative_to(one.site).parts[0].partition(".")[0] == module
+                for path in one.compiled_files()
+            )
+        )
+    )
+    return next(holders, None)
+
+
+def _guessed_source(module: str) -> str:
+    data = facts.load("building")
+    name = canonicalize_name(
+        data["package_of_module"].get(module) or re.sub(r"_(cuda|ext|kernels?)$", "", module).strip("_")
+    )
+    return str(data["not_on_pypi"].get(name, name))
