@@ -84,7 +84,8 @@ def _print_plan(plan: Plan, as_json: bool) -> None:
         print_json(_document(plan, list(map(_planned, plan.items))))
         return
     print(
-        f"CUDA {plan.cuda or 'unknown'}, torch {plan.torch or 'unknown'}, targets {plan.arch or 'unknown'}, jobs {plan.jobs}"
+        f"CUDA {plan.cuda or 'unknown'}, torch {plan.torch or 'unknown'}, "
+        f"targets {plan.arch or 'unknown'}, jobs {plan.jobs}"
     )
     for item in plan.items:
         print(f"  {item.kind:<7}{item.command}")
@@ -106,7 +107,8 @@ def _print_result(site: Site, result: Result, as_json: bool) -> None:
         )
     else:
         proof = f"; it imports with torch {site.torch.version}" if site.torch and built.modules else ""
-        text = f"{'reused' if built.cached else 'built'} {item.title} for {', '.join(f'sm_{sm}' for sm in built.sm)}{proof}"
+        held = ", ".join(f"sm_{sm}" for sm in built.sm)
+        text = f"{'reused' if built.cached else 'built'} {item.title} for {held}{proof}"
         made = [repairs.describe(name, set(details)) for name, details in built.repairs.items()]
         text += f"\n  repaired: {', '.join(made)}" if made else ""
     if as_json:

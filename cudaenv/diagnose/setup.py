@@ -68,6 +68,10 @@ class Setup(NamedTuple):
     def pip(self) -> str:
         return "uv pip" if self.uses_uv else "pip"
 
+    @property
+    def shown_torch_mirror(self) -> str | None:
+        return self.torch_mirror and redact(self.torch_mirror)
+
     def torch_command(self, suits: Callable[[facts.Torch, str], bool]) -> str | None:
         """Installs the torch nearest to this one that suits, and that this machine and this Python can run."""
         order = [row.version for row in facts.torch_minors()]

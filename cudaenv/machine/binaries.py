@@ -13,6 +13,8 @@ from elftools.elf.elffile import ELFFile
 
 _FATBIN = re.compile(rb"\x50\xed\x55\xba\x01\x00\x10\x00")
 _PTX, _CUBIN = 1, 2
+_CUBIN_HEADER = re.compile(rb"\x7fELF\x02\x01\x01\x33\x07.{9}\xbe\x00(.)\0\0\0", re.S)  # e_version is the release
+_RUNTIME = re.compile(r"libcudart[\w.-]*?\.so\.(\d+(?:\.\d+)?)[\d.]*")
 
 
 class GpuCode(NamedTuple):
@@ -74,8 +76,26 @@ def linkage(path: Path) -> Linkage | None:
     return Linkage(needed, undefined, any(is_defined and name.startswith("PyInit_") for name, is_defined in table))
 
 
+def runtime_of(found: Linkage) -> str | None:
+    """The CUDA whose runtime it is linked to. From 11.0 the name tells only the major version."""
+    named = next(filter(None, map(_RUNTIME.fullmatch, found.needed)), None)
+    return named and ("11" if named[1] == "11.0" else named[1])
+
+
+def built_by(path: Path) -> str | None:
+    """The CUDA that made an object, an archive or a library."""
+    with _mapped(path) as data:
+        if cubin := _CUBIN_HEADER.search(data):
+            return f"{cubin[1][0] // 10}.{cubin[1][0] % 10}"
+        start = data.find(b"Cuda compilation tools")
+        if start >= 0 and (note := re.search(rb"release (\d+\.\d+)", data[start : start + 64])):
+            return str(note[1].decode())
+    found = linkage(path)
+    return runtime_of(found) if found else None
+
+
 def symbols(path: Path) -> list[tuple[str, bool]]:
-    """Each strong dynamic symbol, and whether it is defined. torch's have 100,000, too many for pyelftools' own reader."""
+    """Each strong dynamic symbol, and whether it is defined. pyelftools' own reader is too slow for torch's 100,000."""
     with path.open("rb") as file:
         elf = ELFFile(file)
         table: Any = elf.get_section_by_name(".dynsym")

@@ -42,6 +42,14 @@ class Package(NamedTuple):
         in_place = self.record.suffix == ".egg-info" and (self.site / "setup.py").exists()
         return in_place or bool(dict(self._direct_url().get("dir_info", {})).get("editable"))
 
+    def torch_built_for(self) -> str | None:
+        """As its version (2.1+pt23cu121, 2.5+cu122torch2.3) or an exact requirement says."""
+        if tagged := re.search(r"\+.*(?:pt|torch)(\d)\.?(\d+)", self.version):
+            return f"{tagged[1]}.{tagged[2]}"
+        metadata = read_text(self.record / "METADATA") if (self.record / "METADATA").is_file() else ""
+        found = re.search(r"(?m)^Requires-Dist: torch ?\(?==(\d[\d.]*\d)[^;\n]*$", metadata)
+        return found and found[1]
+
     def compiled_files(self) -> list[Path]:
         if self.record.name == "EGG-INFO" or (self.is_editable and self.origin):
             return list(_compiled_below(Path(self.origin or self.site)))

@@ -1,7 +1,6 @@
 """An installed torch, read from its files."""
 
 import itertools
-import mmap
 import os
 import re
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, read_text
 from cudaenv.catalog import facts
+from cudaenv.machine.binaries import linkage
 from cudaenv.machine.pythons import Python, ambient_environments, own_environments
 
 _RUNTIME_NAME = r"libcu(?:dart|blas|rand|sparse)[\w-]*\.so\.(\d+\.\d+)"
@@ -72,12 +72,9 @@ def _cuda_of_libraries(libraries: list[Path]) -> str | None:
     """torch 0.2 records no version, but a wheel bundles the runtime, and conda's libTHC names the one it needs."""
     if found := next(filter(None, (re.match(_RUNTIME_NAME, path.name) for path in libraries)), None):
         return found.group(1)
-    for path in libraries:
-        if path.name.startswith("libTHC.") and path.is_file() and path.stat().st_size:
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                if needed := re.search(_RUNTIME_NAME.encode(), data[: 4 * 2**20]):
-                    return needed.group(1).decode()
-    return None
+    linked = (linkage(path) for path in libraries if path.name.startswith("libTHC."))
+    named = (re.match(_RUNTIME_NAME, name) for found in linked if found for name in found.needed)
+    return next((found.group(1) for found in named if found), None)
 
 
 def no_cuda(what: str, build: str) -> CudaenvError:

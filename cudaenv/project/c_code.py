@@ -15,12 +15,17 @@ _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)')
 
 
-def code_of(path: Path) -> str:
-    """Without comments, and with the lines where they were."""
+def text_of(path: Path) -> str:
+    """Empty for what is missing, unreadable or too large to be anyone's writing."""
     try:
-        text = read_text(path) if path.stat().st_size <= LARGEST else ""
+        return read_text(path) if os.path.isfile(path) and path.stat().st_size <= LARGEST else ""
     except OSError:
         return ""
+
+
+def code_of(path: Path) -> str:
+    """Without comments, and with the lines where they were."""
+    text = text_of(path)
     return _COMMENT_OR_STRING.sub(lambda found: found.group(1) or "\n" * found.group().count("\n"), text)
 
 
@@ -45,6 +50,12 @@ def unconditional_lines(code: str) -> Iterator[tuple[int, str]]:
             depth += 1 if directive.group(1) == "if" else -1
         elif depth <= 0:
             yield number, line
+
+
+def unconditional(code: str) -> str:
+    """With the other lines left empty."""
+    kept = dict(unconditional_lines(code))
+    return "\n".join(kept.get(number, "") for number in range(1, code.count("\n") + 2))
 
 
 def included(line: str) -> str | None:

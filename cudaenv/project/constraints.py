@@ -27,7 +27,8 @@ class Constraint(NamedTuple):
         names = " or ".join({CPU: "a CPU build", ROCM: "a ROCm build"}.get(name, name) for name in self.choices)
         if not self.torch and len(self.choices) != 1:
             return f"{self.evidence or self.origin}: torch{self.specifier or ' of any version'}"
-        return f"{self.evidence or self.origin}: {f'torch {self.torch}' if self.torch else 'torch'} with {names or 'any CUDA'}"
+        torch = f"torch {self.torch}" if self.torch else "torch"
+        return f"{self.evidence or self.origin}: {torch} with {names or 'any CUDA'}"
 
 
 class Notes:

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cudaenv.base.files import children, read_text
+from cudaenv.base.files import children
 from cudaenv.project import c_code
+from cudaenv.project.c_code import text_of
 from cudaenv.project.tree import source_files
 
 Kind = Literal["python", "script", "cmake", "jit"]
@@ -29,11 +30,11 @@ class Target(NamedTuple):
 
     def scripts(self) -> dict[Path, str]:
         """The text of its file, and of the modules beside it that the file imports."""
-        texts = {self.file: _text(self.file)}
+        texts = {self.file: text_of(self.file)}
         for name in _IMPORT.findall(texts[self.file]) if self.kind == "python" else ():
             if os.path.isfile(path := self.folder / f"{name.strip('.').replace('.', '/')}.py"):
-                texts[path] = _text(path)
-        return texts | {path: _text(path) for path in self.helpers}
+                texts[path] = text_of(path)
+        return texts | {path: text_of(path) for path in self.helpers}
 
 
 def find_targets(root: Path, project: Path | None = None) -> list[Target]:
@@ -55,24 +56,17 @@ def find_targets(root: Path, project: Path | None = None) -> list[Target]:
 
 def empty_submodules(root: Path) -> list[Path]:
     """At any depth of the submodules that are there."""
-    listed = re.findall(r"(?m)^\s*path\s*=\s*(.+?)\s*$", _text(root / ".gitmodules"))
+    listed = re.findall(r"(?m)^\s*path\s*=\s*(.+?)\s*$", text_of(root / ".gitmodules"))
     paths = [root / name for name in listed if ".." not in Path(name).parts and not os.path.isabs(name) and name != "."]
     return [found for path in paths for found in (empty_submodules(path) if children(path) else [path])]
 
 
-def _text(path: Path) -> str:
-    try:
-        return read_text(path) if os.path.isfile(path) and path.stat().st_size <= c_code.LARGEST else ""
-    except OSError:
-        return ""
-
-
 def _helpers(target: Target, files: list[Path]) -> tuple[Path, ...]:
     """A project's own build script would have put their folder on PYTHONPATH."""
-    names = {f"{name}.py" for name in _IMPORT.findall(_text(target.file))} if target.kind == "python" else set()
+    names = {f"{name}.py" for name in _IMPORT.findall(text_of(target.file))} if target.kind == "python" else set()
     named = [path for path in files if path.name in names and not (target.folder / path.name).exists()]
     unique = (path for path in named if [other.name for other in named].count(path.name) == 1)
-    return tuple(path for path in unique if re.search(r"-gencode|nvcc_\w*(args|flags)", _text(path)))
+    return tuple(path for path in unique if re.search(r"-gencode|nvcc_\w*(args|flags)", text_of(path)))
 
 
 def _without_comments(text: str) -> str:
@@ -131,14 +125,16 @@ def _beside(files: list[Path], target: Target) -> list[Path]:
 
 
 def _names_all(target: Target, kernels: list[Path]) -> bool:
-    text = _text(target.file)
+    text = text_of(target.file)
     return all(path.relative_to(target.folder).as_posix() in text for path in kernels)
 
 
 def _submodules_to_install(root: Path, files: list[Path]) -> list[Target]:
     """An empty one cannot be read, but the project may say that pip is to install it."""
     told = "\n".join(
-        _text(path) for path in files if path.parent == root and path.suffix in (".md", ".yml", ".yaml", ".txt", ".sh")
+        text_of(path)
+        for path in files
+        if path.parent == root and path.suffix in (".md", ".yml", ".yaml", ".txt", ".sh")
     )
     return [
         Target(path, "python", path / "setup.py")
@@ -155,7 +151,7 @@ def _script_targets(files: list[Path], kernels: list[Path]) -> list[Target]:
         if (_SCRIPT.fullmatch(path.name) or path.name == "build.py") and _below(
             _unclaimed(kernels, found), path.parent
         ):
-            text = _without_comments(_text(path))
+            text = _without_comments(text_of(path))
             if re.search(r"torch\.utils\.ffi" if path.suffix == ".py" else r"(?i)\bnvcc\b", text):
                 found.append(Target(path.parent, "script", path))
     return found
@@ -165,7 +161,7 @@ def _cmake_targets(files: list[Path], kernels: list[Path]) -> list[Target]:
     found: list[Target] = []
     for path in files:
         if path.name == "CMakeLists.txt" and _below(_unclaimed(kernels, found), path.parent):
-            text = _without_comments(_text(path)).lower()
+            text = _without_comments(text_of(path)).lower()
             if "project" in text and "cuda" in text:
                 found.append(Target(path.parent, "cmake", path))
     return found
@@ -174,7 +170,7 @@ def _cmake_targets(files: list[Path], kernels: list[Path]) -> list[Target]:
 def _jit_targets(root: Path, files: list[Path], kernels: list[Path], has_others: bool) -> list[Target]:
     if has_others and not kernels:
         return []
-    texts = ((path, _text(path)) for path in files if path.suffix == ".py")
+    texts = ((path, text_of(path)) for path in files if path.suffix == ".py")
     loaders = {path: text for path, text in texts if "cpp_extension" in text and _LOADS.search(text)}
     found: list[Target] = []
     for kernel in kernels if loaders else ():

@@ -11,10 +11,12 @@ from cudaenv.base.files import read_text
 from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts, repairs
 from cudaenv.project import c_code
+from cudaenv.project.build_script import without_rocm
 from cudaenv.project.extensions import Target, empty_submodules
 from cudaenv.project.tree import source_files
 
 _VENDORED = re.compile(r"(?i)/((third|3rd)[-_]?party|cutlass|glm|eigen|extern(al)?)/")
+_FETCHES = re.compile(r"urlretrieve|urlopen|git.{1,6}clone|FetchContent|wget")
 _MOST_SOURCES = 1500
 
 
@@ -81,10 +83,12 @@ def obstacles(context: Context, code: Code, torch: str | None) -> list[Obstacle]
 
 
 def _submodules(code: Code) -> Iterator[Obstacle]:
-    folder, said = code.target.folder, "\n".join(code.scripts.values())
+    folder, said = code.target.folder, "\n".join(map(without_rocm, code.scripts.values()))
     for path in dict.fromkeys([*empty_submodules(code.root), *empty_submodules(folder)]):
         is_target = folder.is_relative_to(path)
-        if is_target or (path.is_relative_to(folder) and re.search(rf"\b{re.escape(path.name)}\b", said)):
+        stem = re.escape(path.name)
+        is_used = re.search(rf"\b{stem}\b", said) or code.find(rf'#\s*include\s*[<"]{stem}/')
+        if is_target or (path.is_relative_to(folder) and is_used):
             name = Path(os.path.relpath(path, code.root)).as_posix()
             yield Obstacle(
                 "submodule-empty", f"the submodule {name} is empty", "run `git submodule update --init --recursive`"
@@ -116,6 +120,17 @@ def _system_headers(context: Context, code: Code) -> Iterator[Obstacle]:
         if not any(file.as_posix().endswith(f"/{name}") for file in source_files(code.root)):
             fix = f"run `sudo apt install {row['apt']}`; with no root, `conda install -c conda-forge {row['conda']}`"
             message = f"{code.place(path, number)} includes {name}, which this machine does not have"
-            is_fetched = re.search(r"urlretrieve|urlopen|git.{1,6}clone|FetchContent|wget", said)
-            if not is_fetched:
+            if not (_FETCHES.search(said) or _is_fetched(code, row["conda"]) or _is_built_apart(code, path)):
                 yield Obstacle("system-header-missing", message, fix, is_certain=path.name in said)
+
+
+def _is_fetched(code: Code, library: str) -> bool:
+    """Whether a module of the project downloads it."""
+    texts = (c_code.text_of(path) for path in source_files(code.target.folder) if path.suffix == ".py")
+    return any(_FETCHES.search(text) and re.search(rf"https?://\S*{library}", text) for text in texts)
+
+
+def _is_built_apart(code: Code, source: Path) -> bool:
+    """An example or a tool, with a CMake project of its own."""
+    inner = (folder for folder in source.parents if code.target.folder in folder.parents)
+    return any(re.search(r"(?im)^project\s*\(", c_code.text_of(folder / "CMakeLists.txt")) for folder in inner)

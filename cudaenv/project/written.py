@@ -1,4 +1,4 @@
-"""What a project's people wrote for other people: install commands, Dockerfiles and sentences. Nothing in them is run."""
+"""What a project's people wrote for others: install commands, Dockerfiles and sentences. Nothing in them is run."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,8 @@ _OR_LATER = re.compile(
     r"[\s`*(（]{0,4}(\+(?!cu)|(or|and|&) (later|higher|above|newer|up|greater)|(及|或)?(以上|更高)|以降|이상)"
 )
 _IS_REQUIREMENT = re.compile(
-    r"test|requir|depend|environment|prerequisit|install|set.?up|develop|implemented|built|compil|based on|\bran\b|\bus(e|ed|ing)\b"
+    r"test|requir|depend|environment|prerequisit|install|set.?up|develop|implemented|built|compil"
+    r"|based on|\bran\b|\bus(e|ed|ing)\b"
     r"|config|started|环境|依赖|安装|测试|環境|要求|환경|설치|требов|установ|entorno|requisit"
 )
 _IS_HISTORY = re.compile(

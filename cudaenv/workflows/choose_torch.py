@@ -96,7 +96,7 @@ def _for_this_machine(store: Store, need: Need, pinned: str | None) -> Choice:
 
 
 def _within(store: Store, bounds: Bounds, cuda: str | None) -> Choice:
-    """The newest torch that the bounds, the sources and the machine allow, and whose toolkit is `cuda` if one can be."""
+    """The newest torch that the bounds, the sources and the machine allow, for `cuda` if one can be."""
     hardware = read_hardware(store.context)
     possible = _allowed_by_sources(store, f"the project asks for {bounds}", hardware)
     possible = [

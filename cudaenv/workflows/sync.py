@@ -186,7 +186,7 @@ def _nearest_obtainable(store: Store, cuda: str) -> str | None:
 
 
 def _write_pin(store: Store, match: Match, request: Request) -> None:
-    from cudaenv.diagnose.doctor.project_files import warn_of_old_builds
+    from cudaenv.diagnose.doctor.old_builds import warn_of_old_builds
 
     path, current = match.pin_file, match.current
     stands_in = request.version != match.request.version
@@ -218,7 +218,8 @@ def _check_existing(store: Store, folder: Path, need: Need) -> None:
     have = first_torch(store.context, [Python(folder.name, folder)])
     if need.torch and not (have and is_prefix(need.torch.partition("+")[0], have.version.partition("+")[0])):
         raise CudaenvError(
-            f"{folder} exists, with {f'torch {have.version}' if have else 'no torch'}, and an environment is never changed",
+            f"{folder} exists, with {f'torch {have.version}' if have else 'no torch'}, "
+            "and an environment is never changed",
             f"delete or move it, or install torch {need.torch} in it yourself",
         )
 

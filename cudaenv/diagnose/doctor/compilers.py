@@ -10,8 +10,10 @@ from cudaenv.base.versions import major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.diagnose.explain import explain
+from cudaenv.diagnose.setup import Setup
 from cudaenv.machine.programs import libstdcxx
 from cudaenv.machine.smoke_test import compile_failure
+from cudaenv.project import pin
 from cudaenv.toolchain import platform
 
 _SYNC = "run `cudaenv sync`"
@@ -27,6 +29,10 @@ def check(situation: Situation) -> Iterator[Finding]:
         message = f"{torch} was built for CUDA {minor(torch.cuda)}, but {situation.nvcc} is {minor(cuda)}"
         if major(torch.cuda) != major(cuda):
             yield Finding("torch-cuda-major-mismatch", "error", message, _SYNC)
+        elif (origin := situation.selection and situation.selection.origin) and pin.says(
+            Path(origin), f"{pin.NEAREST} {minor(torch.cuda)}"
+        ):
+            yield Finding("torch-cuda-minor-mismatch", "info", f"{message}, the nearest; apex would refuse it")
         else:
             yield Finding("torch-cuda-minor-mismatch", "warning", f"{message}, which apex and others refuse", _SYNC)
     if OS.USES_GCC:
@@ -75,7 +81,7 @@ def _loaded_libstdcxx(situation: Situation) -> tuple[Path, str] | None:
     return libstdcxx(folders)
 
 
-def test_compile(situation: Situation) -> Iterator[Finding]:
+def test_compile(situation: Situation, setup: Setup) -> Iterator[Finding]:
     if not (situation.nvcc and situation.cuda):
         return
     with tempfile.TemporaryDirectory(prefix="cudaenv-") as scratch:
@@ -89,7 +95,7 @@ def test_compile(situation: Situation) -> Iterator[Finding]:
     if failure is None:
         yield Finding("test-compile", "info", f"{situation.nvcc} compiles a kernel")
         return
-    verdict = explain(io.BytesIO(failure.encode()))
+    verdict = explain(io.BytesIO(failure.encode()), setup)
     known = verdict.cause not in ("unknown", "not-toolchain")
     message = f"{situation.nvcc} cannot compile a kernel: {failure}"
     yield Finding(verdict.cause if known else "test-compile", "error", message, verdict.fix if known else _SYNC)

@@ -8,8 +8,20 @@ from pathlib import Path
 from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError, NotInstalledError
 from cudaenv.base.host import OS
-from cudaenv.diagnose.doctor import compilers, hardware, installation, project_files, shell, torch_install, windows
+from cudaenv.diagnose.doctor import (
+    compilers,
+    extensions,
+    hardware,
+    installation,
+    old_builds,
+    prediction,
+    search_paths,
+    shell,
+    torch_install,
+    windows,
+)
 from cudaenv.diagnose.doctor.finding import Finding, Situation
+from cudaenv.diagnose.setup import Setup
 from cudaenv.machine.cuda_home import gcc_version, nvcc_of, nvcc_version
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.programs import compiler_in, on_path, system_program
@@ -48,7 +60,9 @@ def examine(store: Store) -> list[Finding]:
     )
     if OS.USES_GCC:
         situation = situation._replace(gcc=_gcc_of_a_build(situation))
-    checks: list[_Check] = [compilers.test_compile, project_files.check, shell.check, installation.check]
+    setup = Setup.of(store, toolchain, situation.torch)
+    checks: list[_Check] = [partial(compilers.test_compile, setup=setup), partial(extensions.check, setup=setup)]
+    checks += [prediction.check, old_builds.check, shell.check, search_paths.check, installation.check]
     checks += [compilers.check, torch_install.check, hardware.check]
     checks += [] if OS.USES_GCC else [windows.check]
     for found in tasks.run_all([partial(_run, check, situation) for check in checks]):

@@ -13,9 +13,7 @@ from cudaenv.machine.gpu import Gpu
 def check(situation: Situation) -> Iterator[Finding]:
     (driver, gpus), torch, cuda = situation.hardware, situation.torch, situation.cuda
     names = ", ".join(dict.fromkeys(f"{gpu.name} (compute {targets.dotted(gpu.sm)})" for gpu in gpus))
-    yield Finding(
-        "gpu", "info", f"{names}, driver {driver}" if gpus else "no GPU is visible, which does not stop a build"
-    )
+    yield Finding("gpu", "info", f"{names}, driver {driver}" if gpus else "no GPU is visible")
     for release in {minor(version) for version in (cuda, torch and torch.cuda) if version} if driver else ():
         yield from _driver(str(driver), release)
     if torch and torch.cuda:

@@ -25,7 +25,6 @@ def check(situation: Situation) -> Iterator[Finding]:
     for name in ("CC", "CXX"):
         yield from _compiler(situation, name)
     yield from _conda(situation)
-    yield from _search_paths(situation)
 
 
 def shims_on_path(store: Store) -> bool:
@@ -110,17 +109,3 @@ def _conda(situation: Situation) -> Iterator[Finding]:
     ):
         message = f"the conda environment has its own nvcc {own}, which is not CUDA {minor(expected)}"
         yield Finding("mixed-cuda-installs", "warning", message, f"remove its cuda-nvcc package, or {_USE_HOOK}")
-
-
-def _search_paths(situation: Situation) -> Iterator[Finding]:
-    """Another release's libraries here are loaded in place of torch's own."""
-    wanted = situation.torch and situation.torch.cuda
-    for folder in situation.context.search_path("LD_LIBRARY_PATH") if wanted else ():
-        names = " ".join(path.name for path in children(Path(folder)))
-        other = re.search(r"libcudart\.so\.(\d+\.\d+)\.\d+", names)
-        if other and other.group(1) != minor(str(wanted)) and other.group(1).split(".")[0] == str(wanted).split(".")[0]:
-            message = f"LD_LIBRARY_PATH holds {folder}, with CUDA {other.group(1)}; torch's own libraries are {wanted}"
-            yield Finding("mixed-cuda-installs", "warning", message, "take that folder off LD_LIBRARY_PATH")
-        if os.path.basename(folder.rstrip("/")) == "stubs" and "libcuda.so.1" in names:
-            message = f"LD_LIBRARY_PATH holds {folder}, whose stub hides the driver"
-            yield Finding("mixed-cuda-installs", "error", message, "take that folder off LD_LIBRARY_PATH")

@@ -13,7 +13,8 @@ from cudaenv.machine.packages import Package
 _NAME = r"([A-Za-z0-9][\w.-]{0,80})"
 _PATH = r"([./~][^\s'`]{0,300}|\w:\\[^\s'`]{0,300})"
 _FAILED = re.compile(
-    rf"(?i)failed building wheel for {_NAME}|building (?:wheel|editable) for {_NAME} \([\w.]{{1,20}}\)[ .:]{{1,9}}(?:error|did not)"
+    rf"(?i)failed building wheel for {_NAME}"
+    rf"|building (?:wheel|editable) for {_NAME} \([\w.]{{1,20}}\)[ .:]{{1,9}}(?:error|did not)"
     rf"|failed to (?:download and )?build:? [`']{_NAME}|indicates that `{_NAME}|setup\.py install for {_NAME}"
     rf"|pip-(?:install|wheel)-\w{{1,20}}[\\/]{{1,2}}([A-Za-z0-9][A-Za-z0-9.-]{{0,80}})"
 )
@@ -23,11 +24,13 @@ _ASKED = re.compile(
 )
 _IN_SITE = r"-packages[\\/]{1,2}([A-Za-z_][\w]{0,80})"
 _BROKEN = re.compile(
-    rf"{_IN_SITE}[\w./\\-]{{0,200}}\.(?:so|pyd)\b|[Nn]o module named .(\w{{1,80}})(?=\.\w{{0,40}}(?:_C|_ext|cuda)|(?<=_cuda)')"
+    rf"{_IN_SITE}[\w./\\-]{{0,200}}\.(?:so|pyd)\b"
+    rf"|[Nn]o module named .(\w{{1,80}})(?=\.\w{{0,40}}(?:_C|_ext|cuda)|(?<=_cuda)')"
 )
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')
 _BUILDS = re.compile(
-    r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\.py|pip-(req-)?(build|install)|building wheel|failed to build|build_meta"
+    r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\.py|pip-(req-)?(build|install)"
+    r"|building wheel|failed to build|build_meta"
 )
 _RUNS = re.compile(r'(?i)File "[^"\n]{1,300}\.py", line|torch_extensions|error building extension')
 _USES_UV = re.compile(r"Failed to (download and )?build `|builds-v\d|`uv pip|[\\/]uv[\\/]")
@@ -68,9 +71,9 @@ def read_job(text: str, setup: Setup) -> Job:
 
 
 def source_of(package: Package) -> str:
-    """What to give `cudaenv build`, to have this package again."""
-    known = facts.load("building")["not_on_pypi"].get(package.name)
-    return package.origin or known or f"{package.name}=={package.version.partition('+')[0]}"
+    """What to give `cudaenv build`, to have this package again. Empty for one that only its project holds."""
+    requirement = f"{package.name}=={package.version.partition('+')[0]}"
+    return package.origin or str(facts.load("building")["not_on_pypi"].get(package.name, requirement))
 
 
 def _being_built(text: str) -> str:
@@ -83,7 +86,7 @@ def _being_built(text: str) -> str:
     own = [source for source in asked.values() if not re.fullmatch(r"[\w-][\w.=-]*", source)]
     if failed is None:
         return next(reversed(asked.values()), "")
-    # A folder need not have its package's name. `setup.py install` and `pip install .` name nothing that can be fetched.
+    # A folder need not have its package's name, and `pip install .` names nothing that can be fetched.
     is_local = "pip-req-build" in text or "Building editable" in text
     return asked.get(failed) or (own[-1] if own else "" if is_local else _guessed_source(failed))
 

@@ -128,7 +128,8 @@ def choose_arch(
         if unknown := [name for name, _ in targets.parse(named) if int(name.rstrip("af")) not in known]:
             raise CudaenvError(
                 f"CUDA {cuda} cannot build for {targets.dotted_name(unknown[0])}",
-                f"it has {targets.dotted(min(known))} to {targets.dotted(max(known))}; try --arch '{facts.cuda(cuda).blind_arch}'",
+                f"it has {targets.dotted(min(known))} to {targets.dotted(max(known))}; "
+                f"try --arch '{facts.cuda(cuda).blind_arch}'",
             )
     if named or not cuda:
         return Arch(named, False) if named else None

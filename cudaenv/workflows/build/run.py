@@ -88,7 +88,8 @@ def prepare(store: Store, items: list[Item], options: Options) -> Site:
 
 def build(site: Site, item: Item) -> Result:
     """A failure is a result, so that the other targets are still built."""
-    name = f"{re.sub(r'[^A-Za-z0-9]+', '-', item.title)[-40:].strip('-')}-{zlib.crc32(ascii((site.store.context.start, item[:2])).encode()):08x}"
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", item.title)[-40:].strip("-")
+    name = f"{readable}-{zlib.crc32(ascii((site.store.context.start, item[:2])).encode()):08x}"
     log = Log(site.store.builds / "logs" / f"{name}.log", site.store.reporter, item.title)
     # Not in /tmp, which is small on clusters.
     with (

@@ -1,0 +1,108 @@
+"""The installed extensions against this torch and these GPUs. They are read, never imported."""
+
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from cudaenv.base.files import children
+from cudaenv.base.versions import major, minor, numbers
+from cudaenv.catalog import facts, targets, torch_fit
+from cudaenv.diagnose.doctor.finding import Finding, Situation
+from cudaenv.diagnose.explain.job import Job, source_of
+from cudaenv.diagnose.setup import Setup
+from cudaenv.machine.binaries import Linkage, gpu_code, linkage, runtime_of, symbols
+from cudaenv.machine.packages import Package
+from cudaenv.machine.torch import InstalledTorch
+
+_TORCHS_OWN = re.compile(r"torch|(pytorch-)?triton|nvidia-.*|cuda-.*")
+_TORCH_LIBRARY = re.compile(r"lib(c10|torch|caffe2)(_(cpu|cuda|python|gpu)(_cu|_cpp)?)?\.so(\.1)?")
+_TORCH_SYMBOL = re.compile(r"_Z(?:T[IVS])?NK?(?:2at|3c10|5torch|6caffe2)|aoti_torch_")
+_NEW_ABI = "7__cxx11"
+
+
+def check(situation: Situation, setup: Setup) -> Iterator[Finding]:
+    if not (torch := situation.torch):
+        return
+    reader = _Reader(situation, setup, torch)
+    for package in setup.packages:
+        if not _TORCHS_OWN.fullmatch(package.name):
+            yield from reader.findings(package)
+
+
+class _Reader:
+    def __init__(self, situation: Situation, setup: Setup, torch: InstalledTorch) -> None:
+        self.situation, self.setup, self.torch = situation, setup, torch
+
+    @functools.cached_property
+    def libraries(self) -> dict[str, Path]:
+        return {path.name: path for path in children(self.torch.path / "lib") if _TORCH_LIBRARY.fullmatch(path.name)}
+
+    @functools.cached_property
+    def exported(self) -> set[str]:
+        return {name for path in self.libraries.values() for name, is_defined in symbols(path) if is_defined}
+
+    def findings(self, package: Package) -> Iterator[Finding]:
+        this_python = f"cpython-{(self.setup.python or '').replace('.', '')}"
+        files = [path for path in package.compiled_files() if "cpython-" not in path.name or this_python in path.name]
+        linked = {path: found for path in files if (found := linkage(path))}
+        using = {path: found for path, found in linked.items() if any(map(_TORCH_SYMBOL.match, found.undefined))}
+        built_for = package.torch_built_for() if files else None
+        if not (using or built_for):
+            return
+        name, fix = f"{package.name} {package.version}", self._fix(package)
+        code = set().union(*map(gpu_code, using or files))
+        runtime = next(filter(None, (runtime_of(found) for found in using.values())), None)
+        if fault := self._torch_fault(using, linked, built_for):
+            yield Finding("torch-abi-mismatch", "error", f"{name} {fault}", fix)
+        elif runtime and self.torch.cuda and major(runtime) != major(self.torch.cuda):
+            message = f"{name} was built with CUDA {runtime}, but torch has the runtime of {minor(self.torch.cuda)}"
+            yield Finding("stale-cuda-build", "error", message, fix)
+        elif self.torch.cuda and package.version.endswith("+cpu"):
+            yield Finding("built-without-cuda", "warning", f"{name} is a CPU build, beside a CUDA build of torch", fix)
+        elif code:
+            held = ", ".join(f"sm_{sm}" for sm in sorted({one.sm for one in code}))
+            lacking = [gpu for gpu in self.setup.gpus if not any(targets.runs_on(*one, gpu) for one in code)]
+            if lacking:
+                message = f"{name} holds code for {held}, and none that compute {targets.dotted(lacking[0])} can run"
+                yield Finding("no-kernel-image", "error", message, fix)
+            else:
+                yield Finding("extension", "info", f"{name} fits this torch, and holds code for {held}")
+
+    def _torch_fault(
+        self, using: dict[Path, Linkage], linked: dict[Path, Linkage], built_for: str | None
+    ) -> str | None:
+        here = self.torch.version
+        if built_for and numbers(built_for)[:2] != numbers(here)[:2]:
+            return f"was built for torch {built_for}, not {here}"
+        faults = {path: self._lacks(found, linked) for path, found in using.items()}
+        # A package may hold one module once for each torch, and choose when it is imported.
+        sound = {path.name for path, fault in faults.items() if not fault}
+        return next((f"cannot load: {p.name} {fault}" for p, fault in faults.items() if p.name not in sound), None)
+
+    def _lacks(self, found: Linkage, linked: dict[Path, Linkage]) -> str | None:
+        here = f"torch {self.torch.version}"
+        if absent := [name for name in found.needed if _TORCH_LIBRARY.fullmatch(name) and name not in self.libraries]:
+            return f"needs {absent[0]}, which {here} does not have"
+        missing = {name for name in found.undefined if _TORCH_SYMBOL.match(name)} - self.exported
+        for path in linked if missing else ():
+            missing -= {name for name, is_defined in symbols(path) if is_defined}
+        if not missing:
+            return None
+        wants_new = any(_NEW_ABI in name for name in missing)
+        has_new = any(_NEW_ABI in name for name in self.exported if name.startswith("_ZN3c10"))
+        if wants_new != has_new and (wants_new or any("Ss" in name for name in missing)):
+            return f"was built with _GLIBCXX_USE_CXX11_ABI={int(wants_new)}, and {here} with {int(has_new)}"
+        return f"was built for another torch than {self.torch.version}, which has no {min(missing, key=len)}"
+
+    def _fix(self, package: Package) -> str:
+        row, cuda = facts.torch(self.torch.version), self.setup.torch_cuda
+        if package.name in facts.load("building")["released_with_torch"] and row and cuda:
+            series = row.torchvision if package.name == "torchvision" else row.version
+            is_on_pypi = cuda == facts.pypi_cuda(row) and not self.setup.is_windows
+            index = "" if is_on_pypi else f" --index-url {torch_fit.index_for(cuda, self.setup.shown_torch_mirror)}"
+            wanted = f"{package.name}=={series}.{(*numbers(self.torch.version), 0)[2] if row.version[0] > '1' else '*'}"
+            return f"run `{self.setup.pip} install --force-reinstall --no-deps '{wanted}'{index}`"
+        source = source_of(package)
+        command = f"`cudaenv build{Job(source, is_editable=package.is_editable).argument}`"
+        return f"run {command}" if source else f"run {command} in the project that {package.name} came from"
