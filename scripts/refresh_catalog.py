@@ -2,8 +2,9 @@
 
     python scripts/refresh_catalog.py [FOLDER]
 
-It reads NVIDIA's listings and manifests, unless CUDAENV_SOURCES leaves nvidia out, and the metadata of torch's wheels in
-the Python index. It writes to FOLDER (the packaged one by default), which CUDAENV_CATALOG can name. No row is removed.
+It reads NVIDIA's listings and manifests, unless CUDAENV_SOURCES leaves nvidia out, and the metadata of torch's wheels
+in the Python index. It writes to FOLDER (the packaged one by default), which CUDAENV_CATALOG can name.
+No row is removed.
 """
 
 import json
@@ -22,7 +23,7 @@ from cudaenv.catalog import facts
 from cudaenv.sources import torch_wheels
 from cudaenv.sources.net.downloads import Downloads, hash_file
 from cudaenv.sources.nvidia import path_of
-from cudaenv.sources.python_index import PythonIndex, main_index
+from cudaenv.sources.python_index import PythonIndex, is_for_this_platform, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
@@ -55,7 +56,7 @@ def refresh_torch(downloads: Downloads, folder: Path) -> None:
     document = facts.load("compatibility")
     rows = {row["version"]: row for row in document["torch"]}
     index = PythonIndex(downloads, [main_index(downloads.store.context)])
-    files = [file for file in index.files("torch") if torch_wheels.is_for_this_platform(file)]
+    files = [file for file in index.files("torch") if is_for_this_platform(file)]
     for series, newest in {
         minor(str(f.version)): f.version for f in files if not (f.version.is_prerelease or f.is_yanked)
     }.items():

@@ -72,7 +72,8 @@ def file_filter(names: frozenset[str]) -> Callable[[str], bool]:
     """Whether to keep a path of the finished toolkit. Patterns with no slash are for programs and libraries."""
     data = facts.load("packages")
     unwanted = [pattern for name, row in _table().items() if name not in names for pattern in row.get("files", [])]
-    never, always, dropped = map(_matcher, (data["never"], data["always"], unwanted))
+    kept = [*data["always"], *(pattern for name in names for pattern in _table().get(name, {}).get("keeps", []))]
+    never, always, dropped = map(_matcher, (data["never"], kept, unwanted))
     return lambda path: not never(path) and (always(path) or not dropped(path))
 
 

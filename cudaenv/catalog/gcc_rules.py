@@ -51,6 +51,11 @@ def torch_objection(torch: str, cuda: str, gcc: str) -> str | None:
     return None
 
 
+def predated_flags(gcc: str) -> list[str]:
+    """Shell patterns of the hardening and debugging flags that a Python may pass, and this gcc does not know."""
+    return [flag for flag, first in facts.load("compatibility")["first_gcc_with"].items() if numbers(gcc)[0] < first]
+
+
 def glibcxx(gcc: str) -> str | None:
     """The newest symbol version that code from this gcc can need of libstdc++."""
     known: dict[str, str] = facts.load("compatibility")["glibcxx"]

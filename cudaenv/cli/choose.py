@@ -35,7 +35,7 @@ def local_command(unset: bool, as_json: bool, **options: Any) -> None:
             raise CudaenvError("no version is pinned here", "run `cudaenv sync` or `cudaenv local VERSION`")
         _show(pin.read(path)[0], str(path), as_json)
     elif _set_or_unset(store, directory / PIN_NAME, change, unset):
-        from cudaenv.diagnose.doctor.project_files import warn_of_old_builds
+        from cudaenv.diagnose.doctor.old_builds import warn_of_old_builds
         from cudaenv.workflows.kept_binaries import warn_after_change
 
         warn_of_old_builds(store.reporter, directory)

@@ -9,6 +9,7 @@ import click
 from cudaenv.base.errors import CudaenvError
 from cudaenv.catalog import facts
 from cudaenv.cli.common import gcc_option
+from cudaenv.install.preview import newest_release
 from cudaenv.install.request import Contents, InstallRequest, Origin, Reuse, Size
 from cudaenv.project import pin
 from cudaenv.project.selection import select
@@ -41,6 +42,8 @@ def request_from_options(
     given: Path | None = None,
 ) -> InstallRequest:
     contents = Contents.parse(Size.MINIMAL if minimal else Size.DEFAULT, extras)
+    if version == "latest" and not store.entry("toolkits", version):  # a linked toolkit may have that name
+        version = newest_release(store, source)
     if given and not version:
         request = InstallRequest(pin.Request(""))
     else:

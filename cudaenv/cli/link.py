@@ -44,4 +44,4 @@ def _adopt(store: Store, home: Path, name: str | None, gcc: str | None) -> dict[
     entry = link(store, home, name)
     choice = Request(entry.name).with_gcc(gcc)
     toolchain = install(store, InstallRequest(choice, default_gcc=choice.gcc))
-    return {"name": entry.name, "cuda": entry.version, "gcc": toolchain.gcc, "path": str(entry.home)}
+    return {"name": entry.name, "cuda": entry.version, "gcc": toolchain.gcc, "path": str(entry.origin)}

@@ -12,7 +12,7 @@ from cudaenv.project import pin
 def uninstall_command(version: str, as_json: bool) -> None:
     """Remove a toolkit. A linked one is only forgotten."""
     store = open_store()
-    linked = {entry.name: entry.home for entry in store.entries("toolkits") if entry.linked}
+    linked = {entry.name: entry.origin for entry in store.entries("toolkits") if entry.linked}
     name, freed = uninstall(store, pin.parse_word(version, "the command line").version)
     if as_json:
         print_json({"removed": name, "freed_bytes": freed})

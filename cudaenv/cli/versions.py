@@ -33,7 +33,7 @@ def versions_command(bare: bool, as_json: bool) -> None:
     for entry, row in zip(entries, rows, strict=True):
         details = [f"gcc {row['gcc']}"] if row["gcc"] else []
         details += [f"{name} {version}" for name, version in row["addons"].items()]
-        details += [f"linked to {entry.home}"] if entry.linked else [human_size(row["size"]), row["source"]]
+        details += [f"linked to {entry.origin}"] if entry.linked else [human_size(row["size"]), row["source"]]
         lines[entry.name] = f"{entry.name:<9} {', '.join(details + ['shared'] * entry.shared)}"
     for name, line in lines.items():
         print(f"* {line}{f' (set by {origin})' if origin else ''}" if name == selected else f"  {line}")
@@ -58,6 +58,6 @@ def _row(store: Store, entry: Entry) -> dict[str, Any]:
         "addons": pairing.addons,
         "source": entry.manifest.source,
         "size": entry.manifest.size,
-        "path": str(entry.home),
+        "path": str(entry.origin),
         "shared": entry.shared,
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cudaenv.base import tasks
 from cudaenv.catalog import components
-from cudaenv.sources import toolkit_tree
+from cudaenv.sources import driver_stubs, toolkit_tree
 from cudaenv.sources.archives.tree import Tree
 from cudaenv.sources.net.downloads import check_space
 from cudaenv.sources.registry import Sources
@@ -38,6 +38,7 @@ class Assembly:
         self._core.finish()  # again, for its links to those libraries
         if self._part.kind != "compilers":
             toolkit_tree.link_libraries(self._folder)
+            driver_stubs.write_missing(self._folder)
 
     def _can_wait(self, file: Artifact) -> bool:
         return self._part.kind == "toolkits" and components.nvcc_does_without(file.source, file.package)

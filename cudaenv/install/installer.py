@@ -11,6 +11,7 @@ from cudaenv.base.errors import CudaenvError, NotInstalledError, UnavailableErro
 from cudaenv.base.files import write_atomically
 from cudaenv.base.versions import is_prefix, major, minor
 from cudaenv.catalog import facts
+from cudaenv.install import size
 from cudaenv.install.assemble import Assembly
 from cudaenv.install.dependencies import ensure_addon, ensure_compiler
 from cudaenv.install.plan import InstallPlan, plan_install
@@ -101,6 +102,7 @@ class _Installer:
             )
         origin = part.files[0].path if part.source == GIVEN else part.source
         self.store.reporter.note(f"installing {part.title.strip()} from {origin}")
+        size.announce(self.planner, self.request, part)
 
         assembly = Assembly(self.planner.sources, part, tree)
         jobs: list[Callable[[], Any]] = [

@@ -5,14 +5,15 @@ import re
 from pathlib import Path
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import same_file
+from cudaenv.base.files import children, same_file
 from cudaenv.base.host import OS
 from cudaenv.base.versions import minor, parse_cuda
 from cudaenv.catalog import facts
 from cudaenv.machine.cuda_home import gcc_limit, include_folder, library_folder, nvcc_of, nvcc_version, stated_version
 from cudaenv.machine.programs import is_ours, system_home
 from cudaenv.project import pin
-from cudaenv.store.entries import Entry, Store
+from cudaenv.sources import driver_stubs, toolkit_tree
+from cudaenv.store.entries import MENDED, Entry, Store
 from cudaenv.store.locks import locked
 from cudaenv.store.manifest import Manifest
 from cudaenv.store.publish import publish, staging
@@ -45,17 +46,31 @@ def link(store: Store, path: Path, name: str | None) -> Entry:
         )
     with locked(store, f"link-{name}", f"linking {name}"), staging(store, f"link-{name}") as folder:
         taken = store.entry("toolkits", name)
-        if taken and not same_file(taken.home, home):
+        if taken and not same_file(taken.origin, home):
             raise CudaenvError(
-                f"{name} already names {taken.home}", f"choose another, or run `cudaenv uninstall {name}`"
+                f"{name} already names {taken.origin}", f"choose another, or run `cudaenv uninstall {name}`"
             )
         manifest = Manifest(release, "link", nvcc=nvcc, gcc_max=gcc_limit(home), linked=str(home))
+        if OS.HAS_LINKS and home.parent.name == "nvidia" and not (library_folder(home) / "libcudart.so").exists():
+            _mend(home, folder / MENDED)
         with changing(store):
             return publish(store, "toolkits", name, folder, manifest)
 
 
+def _mend(home: Path, mended: Path) -> None:
+    """pip's wheels have no lib64, no libfoo.so and no stubs. nvcc takes the folder of its link for its own."""
+    files = {f"bin/{path.name}": path for path in children(home / "bin") if path.name != "nvcc.profile"}
+    files |= {f"lib64/{path.name}": path for path in children(library_folder(home)) if path.is_file()}
+    for name, target in (files | {"include": include_folder(home), "nvvm": home / "nvvm"}).items():
+        (mended / name).parent.mkdir(parents=True, exist_ok=True)
+        (mended / name).symlink_to(target)
+    toolkit_tree.write_profile(mended)
+    toolkit_tree.link_libraries(mended)
+    driver_stubs.write_missing(mended)
+
+
 def _free_name(store: Store, home: Path, release: str) -> str:
-    linked = {entry.name: entry.home for entry in store.entries("toolkits") if entry.linked}
+    linked = {entry.name: entry.origin for entry in store.entries("toolkits") if entry.linked}
     names = [name for name, other in linked.items() if same_file(other, home)]
     names += [f"linked-{release}{f'-{n}' if n > 1 else ''}" for n in range(1, len(linked) + 2)]
     return next(name for name in names if name not in linked or same_file(linked[name], home))

@@ -12,6 +12,7 @@ from cudaenv.install.request import InstallRequest, Reuse
 from cudaenv.sources.registry import Sources
 from cudaenv.sources.source import Source
 from cudaenv.store.entries import Entry
+from cudaenv.store.manifest import Artifact
 from cudaenv.store.parts import Part
 
 T = TypeVar("T")
@@ -50,6 +51,7 @@ class Planner:
             raise CudaenvError(f"{only} is not in CUDAENV_SOURCES", f"add {only} to CUDAENV_SOURCES")
         self.sources, self.store = sources, sources.store
         self.toolkit_sources = [sources[name] for name in ((only,) if only else sources.listed)]
+        self._planned: dict[tuple[str, str], Part] = {}
 
     def suffices(self, entry: Entry, request: InstallRequest) -> bool:
         """Whether this installed toolkit is what the request asks for."""
@@ -78,11 +80,21 @@ class Planner:
         return [Offer(source.name, partial(source.plan_addon, name, version, cuda)) for source in having]
 
     def _compiler(self, source: Source, gcc: str) -> Part:
-        """With no source to lend binutils, the machine's are used."""
-        lenders = self.sources.listed if source.gcc_layout.borrows_binutils else ()
-        binutils = next(filter(None, (self.sources[name].plan_binutils() for name in lenders)), ())
-        part = source.plan_compiler(gcc)
-        return part._replace(files=(*part.files, *binutils))
+        if (source.name, gcc) not in self._planned:
+            part = source.plan_compiler(gcc)
+            binutils = self._binutils() if source.gcc_layout.borrows_binutils else ()
+            self._planned[source.name, gcc] = part._replace(files=(*part.files, *binutils))
+        return self._planned[source.name, gcc]
+
+    def _binutils(self) -> tuple[Artifact, ...]:
+        """With no source to lend them, the machine's are used."""
+        for name in self.sources.listed:
+            try:
+                if files := self.sources[name].plan_binutils():
+                    return files
+            except UnavailableError as error:
+                self.store.reporter.note(f"{name}: {error}; using this machine's binutils")
+        return ()
 
 
 class FixedPlanner(Planner):

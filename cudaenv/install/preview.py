@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.host import OS
-from cudaenv.base.versions import is_number, major, numbers
+from cudaenv.base.versions import is_number, major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
 from cudaenv.install.plan import plan_install
 from cudaenv.install.planner import Offer, Planner, first_that_works
@@ -112,6 +112,14 @@ def list_releases(store: Store, only: str | None = None) -> list[Listed]:
         Listed(release, gcc_rules.choose(release) if OS.USES_GCC else None, found[release], release in installed)
         for release in sorted(found, key=numbers)
     ]
+
+
+def newest_release(store: Store, only: str | None) -> str:
+    """The minor version, so that another source's patch release will do if the first cannot be reached."""
+    obtainable = [row.cuda for row in list_releases(store, only) if row.sources]
+    if not obtainable:
+        raise UnavailableError("no source lists a release", "check the network, or name a version")
+    return minor(obtainable[-1])
 
 
 def _planned(store: Store, what: str, offers: list[Offer], may_be_unknown: bool) -> Part | None:

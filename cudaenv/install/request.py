@@ -74,7 +74,7 @@ class InstallRequest(NamedTuple):
 
     def gcc(self, store: Store, toolkit: str, cuda: str) -> str | None:
         """None where the host compiler is MSVC."""
-        return (self.choice.gcc or store.pairing(toolkit).gcc or gcc_rules.choose(cuda)) if OS.USES_GCC else None
+        return (self.choice.gcc or store.usual_gcc(toolkit, cuda)) if OS.USES_GCC else None
 
     def addons(self, store: Store, toolkit: str) -> dict[str, str | None]:
         wanted: dict[str, str | None] = dict(store.pairing(toolkit).addons)

@@ -14,6 +14,7 @@ from cudaenv.machine.cuda_home import msvc_limits
 from cudaenv.machine.windows_paths import system_shell
 
 UNSUPPORTED = "+unsupported"
+_V140, _VCVARSALL = "14.0", "VC/Auxiliary/Build/vcvarsall.bat"
 _MARK = "--cudaenv-environment--"
 
 
@@ -46,6 +47,10 @@ def toolsets(context: Context) -> list[Toolset]:
         for folder in children(studio / "VC/Tools/MSVC")
         if len(numbers(folder.name)) > 1 and (folder / "bin/Hostx64/x64/cl.exe").is_file()
     }
+    # Visual Studio 2015's toolset keeps its own folder, also when a later Visual Studio installs it.
+    for old in (folder / "Microsoft Visual Studio 14.0" for folder in folders):
+        if (old / "VC/bin/amd64/cl.exe").is_file():
+            found.add(Toolset(_V140, next((one for one in studios if (one / _VCVARSALL).is_file()), old)))
     return sorted(found, key=lambda toolset: (numbers(toolset.version), toolset.studio))
 
 
@@ -89,13 +94,13 @@ def choose(toolkit: Toolkit, asked: str | None, installed: list[Toolset]) -> Too
 
 def environment_of(toolset: Toolset, inherited: Mapping[str, str]) -> dict[str, str]:
     """The environment after vcvarsall.bat, with names in upper case."""
-    script = toolset.studio / "VC/Auxiliary/Build/vcvarsall.bat"
+    script, arguments = toolset.studio / _VCVARSALL, f"x64 -vcvars_ver={toolset.version}"
+    if toolset.version == _V140 and not script.is_file():
+        script, arguments = toolset.studio / "VC/vcvarsall.bat", "amd64"
     # A Developer Prompt's own settings would make the script keep its toolset.
     stale = ("VSCMD_", "VCTOOLS", "VCINSTALLDIR", "VSINSTALLDIR", "__VSCMD")
     start = {name: value for name, value in inherited.items() if not name.startswith(stale)}
-    line = (
-        f'"{system_shell(inherited)}" /d /u /s /c ""{script}" x64 -vcvars_ver={toolset.version} && echo {_MARK}&& set"'
-    )
+    line = f'"{system_shell(inherited)}" /d /u /s /c ""{script}" {arguments} && echo {_MARK}&& set"'
     done = subprocess.run(line, env=start, capture_output=True, stdin=subprocess.DEVNULL, check=False)
     wide = done.stdout.partition(_MARK.encode("utf-16-le"))[2]
     if done.returncode or not wide:

@@ -24,6 +24,15 @@ class AptArchive(Source):
         super().__init__(downloads)
         self.index = AptIndex(downloads, self.name)
 
+    def addresses(self, path: str) -> list[str]:
+        """A release whose support has ended moves to another archive. A mirror that the user set stands for both."""
+        known = facts.load("sources")["archives"][self.name]
+        hosts = [self.mirror] if self.mirror else [self.machines_mirror() or known["current"], known["retired"]]
+        return [host + path for host in hosts]
+
+    def machines_mirror(self) -> str | None:
+        return None
+
     def has_compiler(self, gcc: str) -> bool:
         return bool(self._rows(gcc))
 

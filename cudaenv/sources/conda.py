@@ -1,6 +1,7 @@
 """conda-forge: CUDA from 12.0, gcc from 7, binutils, cuDNN and NCCL."""
 
 import asyncio
+import functools
 import re
 import tempfile
 from functools import partial
@@ -14,7 +15,7 @@ from cudaenv.base.versions import is_prefix, major, minor, numbers
 from cudaenv.catalog import components, facts
 from cudaenv.catalog.gcc_rules import OLDEST_PACKAGED
 from cudaenv.machine.programs import libstdcxx
-from cudaenv.sources import toolkit_tree
+from cudaenv.sources import condarc, toolkit_tree
 from cudaenv.sources.conda_index import CHANNEL, CondaIndex, artifact
 from cudaenv.sources.net.downloads import Downloads
 from cudaenv.sources.source import GccLayout, Source
@@ -43,9 +44,15 @@ class CondaForge(Source):
     def addresses(self, path: str) -> list[str]:
         from rattler import Channel
 
+        if not self.mirror and self._conda_mirror:
+            return [self._conda_mirror + path]
         if self.mirror and not self.mirror.endswith(f"/{CHANNEL}/"):
             return [f"{self.mirror}{CHANNEL}/{path}", self.mirror + path]  # people give the server or the channel
         return [(self.mirror or Channel(CHANNEL).base_url.rstrip("/") + "/") + path]
+
+    @functools.cached_property
+    def _conda_mirror(self) -> str | None:
+        return condarc.mirror_of(self.context, CHANNEL)
 
     def has_compiler(self, gcc: str) -> bool:
         return numbers(gcc)[0] >= int(OLDEST_PACKAGED)
@@ -59,7 +66,9 @@ class CondaForge(Source):
         needed = [name.format(subdir=self.index.subdir) for name, optional in packages if not optional]
         compilers = {str(record.version) for record in self.index.records(_NVCC)}
         whole = [nvcc for nvcc in compilers if all(_exists_for(self.index, name, nvcc) for name in needed)]
-        return sorted(set(map(facts.release_of, whole)), key=numbers)
+        runtimes = {None, *(str(record.version) for record in self.index.records(f"cuda-cudart_{self.index.subdir}"))}
+        rows = (row for nvcc in whole for row in _candidates(self.index, nvcc))
+        return sorted({release for release, _, cudart in rows if cudart in runtimes}, key=numbers)
 
     def plan_toolkit(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
         if numbers(version)[0] < FIRST_MAJOR:

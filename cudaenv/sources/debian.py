@@ -25,15 +25,14 @@ _TOOLKIT_PLACES = (
     (r"usr/(?=bin/|include/)", ""),
 )
 APT_FOLDER = Path("/etc/apt")
-_FALLBACK = "https://mirrors.kernel.org/debian/"
 _SUITES = {"bullseye", "bookworm", "trixie", "forky", "sid", "stable", "testing", "unstable"}
 
 
 class Debian(AptArchive):
     name = "debian"
 
-    def addresses(self, path: str) -> list[str]:
-        return [(self.mirror or apt_mirror() or _FALLBACK) + path]
+    def machines_mirror(self) -> str | None:
+        return apt_mirror()
 
     def releases(self) -> list[str]:
         return [row["version"] for row in facts.load("packages")["debian_toolkits"]]

@@ -9,7 +9,7 @@ from cudaenv.base.host import OS
 from cudaenv.base.versions import is_prefix, major, minor, numbers
 from cudaenv.catalog import components, facts
 from cudaenv.sources import nvidia
-from cudaenv.sources.archives.makeself import is_makeself
+from cudaenv.sources.archives.makeself import LONGEST_HEADER, is_makeself
 from cudaenv.sources.net.downloads import hash_file
 from cudaenv.store.manifest import Artifact
 from cudaenv.store.parts import GIVEN, Part
@@ -25,12 +25,12 @@ class GivenFile(nvidia.Nvidia):
 def identify(context: Context, path: Path, cuda_asked: str, wanted: frozenset[str]) -> Part:
     """A toolkit's version stays empty if only unpacking can tell it."""
     with path.open("rb") as file:
-        start = file.read(4096)
+        start = file.read(LONGEST_HEADER)
     addon = next((name for name in components.addon_names() if path.name.lower().startswith(name)), None)
     if not addon and not (is_makeself(start) if nvidia.installer_is_runfile() else start.startswith(b"MZ")):
         raise CudaenvError(
             f"{path} is not a CUDA {facts.load('packages')['nvidia_installer'][OS.NAME]}"
-            + (", but a web page" if b"<html" in start.lower() else ""),
+            + (", but a web page" if b"<html" in start[:4096].lower() else ""),
             "download NVIDIA's local installer, or make a folder with `cudaenv download VERSION --to DIR`",
         )
     digest = hash_file(path)

@@ -10,16 +10,18 @@ from collections.abc import Sequence
 from email.parser import HeaderParser
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from cudaenv.base import host
 from cudaenv.base.context import Context
 from cudaenv.base.errors import NotFoundError, UnavailableError
 from cudaenv.base.files import children, parse_toml, read_text
+from cudaenv.catalog import facts
 from cudaenv.sources.net.downloads import Downloads
 
 _FILE_NAME = re.compile(
@@ -74,6 +76,20 @@ def main_index(context: Context) -> str:
     return (named or urljoin(DEFAULT_INDEX, "/simple")).rstrip("/") + "/"
 
 
+def is_for_this_platform(file: IndexFile) -> bool:
+    return bool(file.tags and re.search(facts.load("packages")["wheel_platforms"][host.platform()], file.tags))
+
+
+def requirements_in(wheel: IO[bytes], title: str) -> list[Requirement]:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            name = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+            headers = HeaderParser().parsestr(archive.read(name).decode(errors="replace"))
+        return [Requirement(line) for line in headers.get_all("Requires-Dist", [])]
+    except (zipfile.BadZipFile, StopIteration, InvalidRequirement):
+        raise UnavailableError(f"{title} has no metadata that can be read") from None
+
+
 class PythonIndex:
     def __init__(self, downloads: Downloads, indexes: Sequence[str], pages: Sequence[str] = ()) -> None:
         """`pages` are folders or pages that list files of any project, as pip's --find-links."""
@@ -94,13 +110,7 @@ class PythonIndex:
 
     def requirements(self, wheel: IndexFile) -> list[Requirement]:
         """From the wheel's own metadata. Only that part of it is fetched."""
-        try:
-            with zipfile.ZipFile(self._downloads.remote(wheel.url)) as archive:
-                name = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
-                headers = HeaderParser().parsestr(archive.read(name).decode(errors="replace"))
-            return [Requirement(line) for line in headers.get_all("Requires-Dist", [])]
-        except (zipfile.BadZipFile, StopIteration, InvalidRequirement):
-            raise UnavailableError(f"{wheel.name} has no metadata that can be read") from None
+        return requirements_in(self._downloads.remote(wheel.url), wheel.name)
 
     def _rows(self, url: str) -> list[tuple[str, str | None, int | None, bool]]:
         """Each file's address, hash and size, and whether it has been withdrawn."""

@@ -8,11 +8,12 @@ from cudaenv.sources.debian import Debian
 from cudaenv.sources.given import GivenFile
 from cudaenv.sources.net.downloads import Downloads
 from cudaenv.sources.nvidia import Nvidia
+from cudaenv.sources.pypi import Pypi
 from cudaenv.sources.source import Source
 from cudaenv.sources.ubuntu import Ubuntu
 from cudaenv.store.entries import Store
 
-_CLASSES: tuple[type[Source], ...] = (CondaForge, Nvidia, Debian, Ubuntu, GivenFile)
+_CLASSES: tuple[type[Source], ...] = (CondaForge, Nvidia, Debian, Pypi, Ubuntu, GivenFile)
 
 
 class Sources:

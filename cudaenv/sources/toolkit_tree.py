@@ -53,7 +53,8 @@ def link_libraries(home: Path) -> None:
     if not OS.HAS_LINKS or not (home / "lib64").is_dir():
         return
     links = {home / "lib": "lib64"}
-    for path in children(home / "lib64"):
+    own_nvvm = [] if (home / "nvvm").is_symlink() else children(home / "nvvm/lib64")
+    for path in [*children(home / "lib64"), *own_nvvm]:
         if found := re.fullmatch(r"(lib.+\.so)(\.[0-9]+)+", path.name):
             links.setdefault(path.with_name(found.group(1)), path.name)
     for path, target in links.items():

@@ -12,7 +12,7 @@ from cudaenv.base.errors import UnavailableError
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import facts, torch_fit
 from cudaenv.sources.net.downloads import Downloads
-from cudaenv.sources.python_index import IndexFile, PythonIndex, main_index
+from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index
 
 _LARGE = re.compile(r"nvidia-|cuda-toolkit|(pytorch-)?triton")  # torch's other dependencies are a few MB
 
@@ -20,10 +20,6 @@ _LARGE = re.compile(r"nvidia-|cuda-toolkit|(pytorch-)?triton")  # torch's other 
 class Published(NamedTuple):
     cuda: str | None
     cudnn: str | None
-
-
-def is_for_this_platform(file: IndexFile) -> bool:
-    return bool(file.tags and re.search(facts.load("packages")["wheel_platforms"][host.platform()], file.tags))
 
 
 def wheels(index: PythonIndex, project: str, version: str) -> list[IndexFile]:

@@ -2,11 +2,6 @@
 
 from cudaenv.sources.apt_archive import AptArchive
 
-_ARCHIVE = "https://archive.ubuntu.com/ubuntu/"
-
 
 class Ubuntu(AptArchive):
     name = "ubuntu"
-
-    def addresses(self, path: str) -> list[str]:
-        return [(self.mirror or _ARCHIVE) + path]

@@ -9,7 +9,7 @@ from cudaenv.base import host
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, write_atomically
-from cudaenv.base.versions import is_number, is_prefix, numbers
+from cudaenv.base.versions import is_number, is_prefix, minor, numbers
 from cudaenv.store.manifest import Manifest
 
 FORMAT = 1
@@ -23,6 +23,9 @@ KINDS: tuple[Kind, ...] = ("toolkits", "compilers", "addons")
 class NewerFormatError(CudaenvError):
     def __init__(self, path: Path) -> None:
         super().__init__(f"{path} was written by a newer cudaenv", "upgrade cudaenv, or set another CUDAENV_ROOT")
+
+
+MENDED = "mended"  # in a linked toolkit's entry: links to its files, with what pip's wheels lack
 
 
 class Entry(NamedTuple):
@@ -42,7 +45,13 @@ class Entry(NamedTuple):
 
     @property
     def home(self) -> Path:
-        """Where the files are: a linked toolkit's lie outside the store."""
+        """Where the files are: a linked toolkit's lie outside the store, unless it had to be mended."""
+        if self.manifest.linked and os.path.isdir(self.path / MENDED):
+            return self.path / MENDED
+        return self.origin
+
+    @property
+    def origin(self) -> Path:
         return Path(self.manifest.linked) if self.manifest.linked else self.path
 
     def program(self, name: str) -> Path:
@@ -130,6 +139,17 @@ class Store:
             if document and isinstance(document.get("addons"), dict) and isinstance(document.get("uses"), list):
                 return Pairing(document.get("gcc"), document["addons"], document["uses"])
         return Pairing(None, {}, [])
+
+    def usual_gcc(self, toolkit: str | None, cuda: str) -> str:
+        """For a pin that names none. A toolkit that has only a gcc that was once the default keeps that one."""
+        from cudaenv.catalog import facts, gcc_rules
+
+        gcc, _, uses = self.pairing(toolkit) if toolkit else Pairing(None, {}, [])
+        if gcc:
+            return gcc
+        former: str = facts.load("compatibility")["former_gcc"].get(minor(cuda), "")
+        has_former = former and any(name.startswith(f"compilers/gcc-{former}.") for name in uses)
+        return former if has_former else gcc_rules.choose(cuda)
 
     def own_entries(self, toolkit: str, pairing: Pairing) -> set[str]:
         """The names of the gcc and the add-ons that go with a toolkit when the pin does not say."""

@@ -30,7 +30,7 @@ def fitted(store: Store, request: Request, cuda: str, torch: str | None) -> Requ
     if request.gcc or not torch or not OS.USES_GCC:
         return request
     toolkit = store.toolkit(cuda)
-    usual = (toolkit and store.pairing(toolkit.name).gcc) or gcc_rules.choose(cuda)
+    usual = store.usual_gcc(toolkit and toolkit.name, cuda)
     if usual != SYSTEM and gcc_rules.torch_objection(torch, cuda, usual):
         return request._replace(gcc=gcc_rules.choose(cuda, torch))
     return request

@@ -34,6 +34,9 @@ class Platform(Protocol):
 
     def startup_file(self, context: Context, shell: str) -> Path: ...
 
+    def check_startup(self, context: Context, shell: str) -> None:
+        """Fail if the shell would refuse to run its start-up file."""
+
 
 def current() -> Platform:
     if sys.platform == "win32":

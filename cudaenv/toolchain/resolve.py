@@ -122,7 +122,7 @@ def find(store: Store, request: Request, where: str) -> Toolchain:
             "set CUDAENV_ROOT to a disk that may hold programs, and run `cudaenv install`",
         )
     pairing = store.pairing(toolkit.name)
-    gcc = (request.gcc or pairing.gcc or _default_gcc(toolkit)) if OS.USES_GCC else SYSTEM
+    gcc = (request.gcc or store.usual_gcc(toolkit.name, toolkit.version)) if OS.USES_GCC else SYSTEM
     compiler = None if gcc == SYSTEM else store.compiler(gcc)
     if gcc != SYSTEM and not (compiler and os.path.isfile(compiler.program("g++"))):
         raise _not_installed(f"gcc {gcc} for CUDA {minor(toolkit.version)}", request, where)
@@ -141,12 +141,6 @@ def install_command(request: Request) -> str:
     gcc = f" --gcc {request.gcc}" if request.gcc else ""
     cudnn = f" --with cudnn={request.cudnn}" if request.cudnn else ""
     return f"cudaenv install {request.version}{gcc}{cudnn}"
-
-
-def _default_gcc(toolkit: Entry) -> str:
-    from cudaenv.catalog import gcc_rules
-
-    return gcc_rules.choose(toolkit.version)
 
 
 def _not_installed(what: str, request: Request, where: str) -> NotInstalledError:

@@ -28,6 +28,7 @@ def startup_line(store: Store, shell: str) -> str:
 
 def install_line(store: Store, shell: str) -> dict[Path, bool]:
     """Says of each file whether the line had to be added."""
+    platform.current().check_startup(store.context, shell)
     path, line = platform.current().startup_file(store.context, shell), startup_line(store, shell)
     lines = {path: line}
     if shell == "bash":  # `bash -lc`, as IDEs and batch systems run it, does not read .bashrc

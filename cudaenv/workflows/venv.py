@@ -21,7 +21,7 @@ from cudaenv.machine.pythons import Python
 from cudaenv.project.detect import Project
 from cudaenv.project.need import Need
 from cudaenv.sources import torch_wheels
-from cudaenv.sources.python_index import PythonIndex, main_index
+from cudaenv.sources.python_index import PythonIndex, is_for_this_platform, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import locked
@@ -108,8 +108,7 @@ def _packages(store: Store, plan: VenvPlan) -> tuple[list[str], list[str], int]:
     visions = [
         f
         for f in visions
-        if str(f.tags).endswith("-any")
-        or (torch_wheels.is_for_this_platform(f) and torch_wheels.python_of(f) == plan.python)
+        if str(f.tags).endswith("-any") or (is_for_this_platform(f) and torch_wheels.python_of(f) == plan.python)
     ]
     patch = numbers(version)[2:3]
     if vision := next((file for file in visions if file.version.release[2:3] == patch and own), None):

@@ -14,6 +14,7 @@ import pytest
 from cudaenv.base.context import Context
 from cudaenv.base.reporter import Reporter
 from cudaenv.base.settings import Settings
+from cudaenv.sources.debian import apt_mirror
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 HELLO = REPOSITORY / "examples/hello/hello.cu"
@@ -90,6 +91,8 @@ class Machine:
             self.env.pop(name, None)
         self.env |= {name: os.environ[name] for name in NETWORK if name in os.environ}
         self.env["CUDAENV_SOURCES"] = "conda-forge,debian"
+        # With a mirror set, Debian's archive of old releases is never tried.
+        self.env.setdefault("CUDAENV_DEBIAN_MIRROR", apt_mirror() or (self.folder / "nowhere").as_uri())
         return self
 
     def use_shims(self):

@@ -7,9 +7,13 @@ from typing import NamedTuple
 from cudaenv.base.errors import ArchiveError
 from cudaenv.sources.archives.streams import Stream
 
-_LONGEST_HEADER = 1 << 20
+LONGEST_HEADER = 1 << 20
 # From makeself 2.4.5 the header states its number of lines; before, that stands in the command that measures it.
 _LINE_COUNTS = (rb'(?m)^skip="(\d{1,6})"$', rb'(?m)^\s*offset=`head -n "?(\d{1,6})"? "\$[01]" \| wc -c')
+# gzip, bzip2, xz or zstd at the start of a line, or a plain tar's first header.
+_PAYLOAD = re.compile(
+    rb"(?<=\n)(?:\x1f\x8b\x08|BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|[^\n\0]{1,99}\0[^\n]{157,255}ustar)"
+)
 
 
 class Header(NamedTuple):
@@ -18,7 +22,8 @@ class Header(NamedTuple):
 
 
 def is_makeself(start: bytes) -> bool:
-    return start.startswith(b"#!") and re.search(rb"(?m)^#.*Makeself", start[:4096]) is not None
+    """`start` is the file's first LONGEST_HEADER bytes."""
+    return start.startswith(b"#!") and bool(re.search(rb"(?m)^#.*Makeself", start[:4096]) or _PAYLOAD.search(start))
 
 
 def parse_header(start: bytes) -> Header:
@@ -39,7 +44,19 @@ def parse_header(start: bytes) -> Header:
 
 
 def payloads(stream: Stream) -> Iterator[Stream]:
-    header = parse_header(stream.peek(_LONGEST_HEADER))
+    start = stream.peek(LONGEST_HEADER)
+    found = _PAYLOAD.search(start)
+    try:
+        header = parse_header(start)
+    except ArchiveError as error:
+        if not found:
+            raise ArchiveError(str(error), "the file is kept; please report this, with its first 40 lines") from None
+        header = None
+    if found and (header is None or header.length != found.start()):  # a header of a kind that we do not know
+        stream.seek(found.start())
+        yield stream
+        return
+    assert header, "or its failure was raised"
     end = stream.seek(header.length)
     for size in header.sizes:
         yield Stream(stream, size)

@@ -39,6 +39,8 @@ def named_failures(path: Path) -> Iterator[None]:
     try:
         yield
     except (ArchiveError, *_DAMAGE) as error:
+        if isinstance(error, ArchiveError) and error.hint:
+            raise ArchiveError(f"cannot unpack {path}: {error}", error.hint) from None
         raise ArchiveError(f"cannot unpack {path.name}: {error or 'it is truncated'}", hint) from None
     except OSError as error:
         if error.errno is not None:  # gzip and bz2 report damage as an OSError with no number
@@ -49,7 +51,7 @@ def named_failures(path: Path) -> Iterator[None]:
 def members(path: Path) -> Iterator[Member]:
     """The kind of package is told from its content. A member can be opened only until the next is asked for."""
     with path.open("rb") as file:
-        start = file.read(4096)
+        start = file.read(makeself.LONGEST_HEADER if path.suffix == ".run" else 4096)
         file.seek(0)
         if makeself.is_makeself(start):
             yield from _runfile(Stream(file))

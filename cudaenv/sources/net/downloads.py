@@ -32,6 +32,7 @@ class Locator(Protocol):
 class Downloads:
     def __init__(self, store: Store, locator: Locator, given: Path | None = None) -> None:
         self.store, self.settings, self.given, self._locator = store, store.settings, given, locator
+        self._down: set[str] = set()  # hosts that are not waited for again, while another may serve
 
     def url(self, artifact: Artifact) -> str:
         return redact(self._locator.addresses(artifact.source, artifact.path)[0])
@@ -138,13 +139,20 @@ class Downloads:
             raise OfflineError(addresses[0].rpartition("/")[2])
         from cudaenv.sources.net.transfer import transfer
 
+        failures = []
         for url in addresses:
+            if urlsplit(url).netloc in self._down - {urlsplit(addresses[-1]).netloc}:
+                continue
             try:
                 return transfer(self.store.context, url, part, meter, index=index)
-            except NotFoundError:
-                if url == addresses[-1]:
-                    raise
-        return None
+            except UnavailableError as error:
+                failures.append(error)
+                if not isinstance(error, NotFoundError):
+                    self._down.add(urlsplit(url).netloc)
+                    if urlsplit(url).netloc == urlsplit(addresses[-1]).netloc:
+                        break
+        # A host that failed says more than one that lacks the file.
+        raise next((error for error in failures if not isinstance(error, NotFoundError)), failures[-1])
 
 
 class OfflineError(UnavailableError):

@@ -9,7 +9,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -31,6 +31,8 @@ from cudaenv.sources.net.mirrors import is_authentic
 CHUNK = 1 << 20
 _LARGE_PIECE = CHUNK // 4
 _LONGEST_PAUSE = 120
+# A file that would take one connection more than _LONG_WAIT seconds comes in ranges.
+_RANGE, _CONNECTIONS, _LONG_WAIT = 4 * CHUNK, 4, 8
 _per_thread = threading.local()
 
 
@@ -45,6 +47,7 @@ class _Reply(NamedTuple):
     read: Callable[[int], bytes]
     offset: int  # of its first byte in the file
     total: int | None
+    has_ranges: bool = False
 
 
 class _TransientError(Exception):
@@ -56,11 +59,14 @@ class _TransientError(Exception):
 def transfer(context: Context, url: str, part: Path, watcher: Watcher | None = None, *, index: bool = False) -> None:
     """Complete the file `part`. An index has no hash to vouch for it, so it may not be redirected to plain HTTP."""
     failures = 0
-    furthest = _size(part)
+    furthest, may_split = _size(part), True
     while True:
         try:
-            _attempt(context, url, part, watcher, index)
-            return
+            if (total := _attempt(context, url, part, watcher, index, may_split)) is None:
+                return None
+            may_split = False  # if that fails, one connection carries on, and keeps every byte that it gets
+            with suppress(_TransientError, UnavailableError):
+                return _in_ranges(context, url, part, watcher, total)
         except _TransientError as error:
             if _size(part) > furthest:  # a connection that gets somewhere may drop any number of times
                 furthest, failures = _size(part), 0
@@ -78,7 +84,10 @@ def transfer(context: Context, url: str, part: Path, watcher: Watcher | None = N
             _sleep(min(pause, _LONGEST_PAUSE))
 
 
-def _attempt(context: Context, url: str, part: Path, watcher: Watcher | None, index: bool) -> None:
+def _attempt(
+    context: Context, url: str, part: Path, watcher: Watcher | None, index: bool, may_split: bool
+) -> int | None:
+    """None once the file is whole. Its size, if this connection is so slow that several should bring the rest."""
     opened = _open_file(url, _size(part)) if url.lower().startswith("file:") else _open_http(context, url, part, index)
     with opened as reply:
         chunk = reply.read(CHUNK)
@@ -87,7 +96,7 @@ def _attempt(context: Context, url: str, part: Path, watcher: Watcher | None, in
                 f"{url} answered with a web page, probably a login page of your network or proxy",
                 "log in with a browser or set HTTPS_PROXY, then run the command again",
             )
-        position = reply.offset
+        position, started = reply.offset, time.monotonic()
         with part.open("r+b" if position else "wb") as file:
             file.seek(position)
             if watcher:
@@ -98,9 +107,48 @@ def _attempt(context: Context, url: str, part: Path, watcher: Watcher | None, in
                 position += len(chunk)
                 if watcher:
                     watcher.update(chunk)
+                seconds, left = time.monotonic() - started, (reply.total or 0) - position
+                is_slow = seconds > 1 and left * seconds / (position - reply.offset) > _LONG_WAIT
+                if may_split and reply.has_ranges and is_slow and left > 2 * _RANGE:
+                    return reply.total
                 chunk = reply.read(CHUNK)
         if reply.total is not None and position < reply.total:
             raise _TransientError("the connection closed early")
+    return None
+
+
+def _in_ranges(context: Context, url: str, part: Path, watcher: Watcher | None, total: int) -> None:
+    """Each range waits in memory for its turn, so the file never has a hole and resumes as any other does."""
+    turn = threading.Condition()
+
+    def fetch(start: int) -> None:
+        count = min(_RANGE, total - start)
+        data, whole = _range(context, url, start, count)
+        if (len(data), whole) != (count, total):
+            raise _TransientError("the connection closed early")
+        with turn:
+            while _size(part) != start:
+                tasks.check_cancelled()
+                turn.wait(0.1)
+            with part.open("ab") as file:
+                file.write(data)
+            if watcher:
+                watcher.update(data)
+            turn.notify_all()
+
+    tasks.run_all([functools.partial(fetch, start) for start in range(_size(part), total, _RANGE)], _CONNECTIONS)
+
+
+def _range(context: Context, url: str, start: int, count: int) -> tuple[bytes, int]:
+    """Those bytes, and the length of the whole."""
+    if url.lower().startswith("file:"):
+        with _open_file(url, start) as reply:
+            return reply.read(count), reply.total or 0
+    with _get(context, url, f"{start}-{start + count - 1}") as response:
+        span = re.fullmatch(rf"bytes {start}-\d+/(\d+)", response.headers.get("Content-Range", ""))
+        if response.status_code != 206 or not span:
+            raise UnavailableError(f"{url} cannot be read in parts: HTTP {response.status_code}")
+        return response.raw.read(count), int(span[1])
 
 
 @contextmanager
@@ -146,16 +194,8 @@ class RemoteFile(io.RawIOBase):
         return len(data)
 
     def _range(self, start: int, count: int) -> tuple[bytes, int]:
-        """Those bytes, and the length of the whole."""
-        if self._url.lower().startswith("file:"):
-            with _open_file(self._url, start) as reply:
-                return reply.read(count), reply.total or 0
         try:
-            with _get(self._context, self._url, f"{start}-{start + count - 1}") as response:
-                total = response.headers.get("Content-Range", "").rpartition("/")[2]
-                if response.status_code != 206 or not total.isdigit():
-                    raise UnavailableError(f"{self._url} cannot be read in parts: HTTP {response.status_code}")
-                return response.raw.read(count), int(total)
+            return _range(self._context, self._url, start, count)
         except _TransientError as error:
             raise UnavailableError(f"cannot fetch {self._url}: {error}") from None
 
@@ -243,8 +283,9 @@ def _reply(response: requests.Response, url: str, part: Path) -> _Reply:
         return bytes(response.raw.read1(size, decode_content=decode))
 
     if status == 206 and span:
-        return _Reply(read, _size(part), int(span.group(2)))
-    return _Reply(read, 0, int(length) if length.isdigit() and not decode else None)
+        return _Reply(read, _size(part), int(span.group(2)), has_ranges=True)
+    has_ranges = response.headers.get("Accept-Ranges") == "bytes"
+    return _Reply(read, 0, int(length) if length.isdigit() and not decode else None, has_ranges)
 
 
 def _retry_after(value: str) -> float | None:

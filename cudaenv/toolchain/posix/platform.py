@@ -47,3 +47,7 @@ def startup_file(context: Context, shell: str) -> Path:
         "fish": config / "fish/config.fish",
         "powershell": config / "powershell/profile.ps1",
     }[shell]
+
+
+def check_startup(context: Context, shell: str) -> None:
+    """Only Windows has execution policies."""

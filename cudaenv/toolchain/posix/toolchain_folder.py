@@ -129,9 +129,12 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
         multiarch=multiarch(),
         relax=relax and home / "libexec/relax.h",
     )
+    predated = (compiler and gcc_rules.predated_flags(compiler.version)) or ["--none"]
+    contents["libexec/old_flags.sh"] = piece("old_flags.sh").replace("@FLAGS@", " | ".join(predated))
+    body = piece("gcc.sh").replace("@PREDATED@", " | ".join(f"*' {flag.rstrip('*')}'*" for flag in predated))
     for name in gcc_names():
         driver = compiler and compiler.program(gcc_tool(name) or "gcc")
-        contents[f"gcc/bin/{name}"] = script(common + values(tool=name, program=driver), "wrapper.sh", "gcc.sh")
+        contents[f"gcc/bin/{name}"] = script(common + values(tool=name, program=driver), "wrapper.sh") + body
     contents[f"bin/{WRAPPER_MARK}"] = contents[f"gcc/bin/{WRAPPER_MARK}"] = ""
     contents["environment"] = "".join(f"{line}\n" for line in hook_lines(toolchain, home))
     contents["request"] = f"{toolchain.request().word()}\n"

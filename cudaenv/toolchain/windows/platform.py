@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from cudaenv.base.context import Context
-from cudaenv.base.errors import ToolMissingError
+from cudaenv.base.errors import CudaenvError, ToolMissingError
 from cudaenv.base.host import OS
 from cudaenv.catalog import targets
 from cudaenv.machine import msvc
 from cudaenv.machine.cuda_home import nvcc_of
-from cudaenv.machine.programs import system_program
+from cudaenv.machine.programs import on_path, system_program
 from cudaenv.machine.smoke_test import compile_failure
 from cudaenv.machine.windows_paths import safe_path
 from cudaenv.project.selection import select
@@ -42,8 +42,27 @@ def smoke_test(store: Store, toolchain: Toolchain, scratch: Path) -> str | None:
 def startup_file(context: Context, shell: str) -> Path:
     import platformdirs
 
-    is_core = "powershell\\7" in context.environ.get("PSMODULEPATH", "").lower()
-    return platformdirs.user_documents_path() / ("PowerShell" if is_core else "WindowsPowerShell") / "profile.ps1"
+    return (
+        platformdirs.user_documents_path()
+        / ("PowerShell" if _is_core(context) else "WindowsPowerShell")
+        / "profile.ps1"
+    )
+
+
+def check_startup(context: Context, shell: str) -> None:
+    # A policy that was given to this window alone will not hold in the next.
+    lasting = context._replace(environ={k: v for k, v in context.environ.items() if k != "PSEXECUTIONPOLICYPREFERENCE"})
+    program = next(on_path(context, "pwsh" if _is_core(context) else "powershell"), None)
+    policy = lasting.output_of(program, "-NoProfile", "-Command", "Get-ExecutionPolicy").strip() if program else ""
+    if policy in ("Restricted", "AllSigned"):
+        raise CudaenvError(
+            f"PowerShell's execution policy is {policy}, so it would refuse the profile in every new window",
+            "run `Set-ExecutionPolicy -Scope CurrentUser RemoteSigned`, then this again; `cudaenv exec` needs no hook",
+        )
+
+
+def _is_core(context: Context) -> bool:
+    return "powershell\\7" in context.environ.get("PSMODULEPATH", "").lower()
 
 
 def run_tool(store: Store, tool: str, arguments: list[str]) -> int:
