@@ -14,6 +14,7 @@ esac
 case " $* " in *" -E "*) . "$_ce_lib/compiler_cache.sh" ;; esac
 
 [ -z "${_ce_plain-}" ] || _ce_program='' _ce_sysroot=''
+# shellcheck disable=SC2195  # the pattern is filled in when the wrapper is written
 case "${_ce_program:+ $*} " in @PREDATED@) . "$_ce_lib/old_flags.sh" ;; esac
 for _ce_host_libs in "/usr/lib/$_ce_multiarch" /usr/lib64 /usr/lib ''; do
   [ ! -f "$_ce_host_libs/crt1.o" ] || break

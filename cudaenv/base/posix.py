@@ -97,7 +97,11 @@ def run_to_end(command: list[str], environ: Mapping[str, str]) -> int:
     import signal
     import subprocess
 
-    libc = ctypes.CDLL(None)
+    libc, early = ctypes.CDLL(None), []
+    # The child may be running, and be known to be, before Popen returns.
+    for name in _FORWARDED:
+        if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup, which the child inherits
+            signal.signal(getattr(signal, name), lambda number, _frame: early.append(number))
     child = subprocess.Popen(
         command,
         env=environ,
@@ -111,6 +115,8 @@ def run_to_end(command: list[str], environ: Mapping[str, str]) -> int:
 
     for name in _FORWARDED:
         signal.signal(getattr(signal, name), forward)
+    for number in early:
+        child.send_signal(number)
     return child.wait()
 
 

@@ -51,7 +51,7 @@ def link(store: Store, path: Path, name: str | None) -> Entry:
                 f"{name} already names {taken.origin}", f"choose another, or run `cudaenv uninstall {name}`"
             )
         manifest = Manifest(release, "link", nvcc=nvcc, gcc_max=gcc_limit(home), linked=str(home))
-        if OS.HAS_LINKS and home.parent.name == "nvidia" and not (library_folder(home) / "libcudart.so").exists():
+        if OS.HAS_LINKS and home.match("nvidia/cu[0-9]*") and not (library_folder(home) / "libcudart.so").exists():
             _mend(home, folder / MENDED)
         with changing(store):
             return publish(store, "toolkits", name, folder, manifest)

@@ -267,9 +267,9 @@ def test_a_lock_is_honoured_and_can_add_no_host(machine, server):
 def test_link_adopts_and_changes_nothing(machine):
     home = replicas.write_tree(machine.folder / "cuda-11.3", replicas.toolkit_files("11.3.109"))
     before = {name: (home / name).lstat().st_mtime_ns for name in names(home)}
-    assert machine.cudaenv("link", home, "Cluster").stdout == f"cluster is CUDA 11.3.1 in {home}, with gcc 10\n"
+    assert machine.cudaenv("link", home, "Cluster").stdout == f"cluster is CUDA 11.3.1 in {home}, with gcc 9\n"
     for text in ("cluster", "11.3"):
-        assert machine.use_shims().run("nvcc", "--run", "gcc", cwd=machine.pin(text)).lines[0] == "gcc 10.4.0"
+        assert machine.use_shims().run("nvcc", "--run", "gcc", cwd=machine.pin(text)).lines[0] == "gcc 9.5.0"
     assert "is untouched" in machine.cudaenv("uninstall", "cluster").stdout
     assert before == {name: (home / name).lstat().st_mtime_ns for name in names(home)}
     conda = replicas.write_tree(machine.folder / "env", {"conda-meta/history": "", "lib/libcudart.so": ""})
@@ -296,8 +296,8 @@ def test_settings_in_a_file(machine):
     write(machine.root / "config.toml", b'\xef\xbb\xbfsources = ["debian"]\r\noffline = true\r\n')
     assert "debian: " in machine.cudaenv("install", "11.8", env={"CUDAENV_SOURCES": None}, code=1).stderr
     assert (
-        "unknown source 'pypi' in CUDAENV_SOURCES"
-        in machine.cudaenv("install", "11.8", env={"CUDAENV_SOURCES": "pypi"}, code=1).stderr
+        "unknown source 'npm' in CUDAENV_SOURCES"
+        in machine.cudaenv("install", "11.8", env={"CUDAENV_SOURCES": "npm"}, code=1).stderr
     )
 
 

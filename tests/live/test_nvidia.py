@@ -7,8 +7,8 @@ import pytest
 from support.machine import HELLO, Machine
 
 pytestmark = pytest.mark.skipif(os.environ.get("CUDAENV_LIVE") != "1", reason="set CUDAENV_LIVE=1 to contact NVIDIA")
-RELEASES = [("9.0", 5), ("8.0", 5), ("9.2", 7), ("10.0", 7), ("10.1", 7), ("10.2", 7), ("11.0", 9), ("11.3", 10)]
-RELEASES += [("11.4", 10), ("11.7", 11), ("12.8", 11), ("13.0", 11)]
+RELEASES = [("9.0", 5), ("8.0", 5), ("9.2", 7), ("10.0", 7), ("10.1", 7), ("10.2", 7), ("11.0", 9), ("11.3", 9)]
+RELEASES += [("11.4", 9), ("11.7", 11), ("12.8", 11), ("13.0", 11)]
 
 
 @pytest.fixture

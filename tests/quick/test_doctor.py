@@ -97,11 +97,12 @@ def test_driver_and_gpu(sound, capability, driver, expected):
 
 def test_what_old_scripts_hard_code(sound):
     replicas.give_gpu(sound, "NVIDIA A100", "8.0")
-    script = "#!/bin/sh\n# /usr/local/cuda\nCUDA_PATH=/usr/local/cuda/\nnvcc -I/usr/local/cuda/include \\\n"
+    script = "#!/bin/sh\n# /usr/local/cuda\nCUDA_PATH=/usr/local/cuda/\n$CUDA_PATH/bin/nvcc -c nms.cu \\\n"
     write(
         sound.project / "lib/make.sh",
         script + " -gencode arch=compute_30,code=sm_30 -gencode arch=compute_70,code=sm_70\n",
     )
+    write(sound.project / "lib/nms.cu", "")
     cache = write(
         sound.project / "build/CMakeCache.txt", "CMAKE_CUDA_COMPILER:FILEPATH=/usr/local/cuda-11.3/bin/nvcc\n"
     )

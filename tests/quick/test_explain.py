@@ -46,10 +46,8 @@ def test_the_labelled_logs(case):
 )
 def test_the_same_answer_however_the_log_was_captured(dress):
     found = verdict(dress(MISMATCH))
-    assert (found.cause, found.fix) == (
-        "torch-cuda-major-mismatch",
-        "cudaenv install 11.8 && cudaenv local 11.8, then build again",
-    )
+    assert found.cause == "torch-cuda-major-mismatch"
+    assert found.fix.startswith("cudaenv install 11.8 && cudaenv local 11.8 && cudaenv build\n")
 
 
 def test_the_first_real_error_wins_over_warnings_and_later_errors():
@@ -59,7 +57,9 @@ def test_the_first_real_error_wins_over_warnings_and_later_errors():
         "version! gcc versions later\n"
     )
     found = verdict(log + "/usr/bin/ld: cannot find -lcudart\nninja: build stopped\n")
-    assert (found.cause, found.fix) == ("gcc-too-new", "cudaenv install 11.7 --gcc 11 && cudaenv local 11.7")
+    assert found.cause == "gcc-too-new"
+    assert found.fix.startswith("cudaenv install 11.7 --gcc 11 && cudaenv local 11.7 --gcc 11 && cudaenv build\n")
+    assert [other.cause for other in found.further] == ["toolkit-file-missing"]
 
 
 @pytest.mark.parametrize(

@@ -13,19 +13,20 @@ from cudaenv.store.entries import Store
 @pytest.mark.parametrize(
     ("cuda", "torch", "gcc"),
     [
-        *[("8.0", None, "5"), ("9.1", None, "5"), ("9.2", None, "7"), ("11.3", None, "10"), ("11.6", None, "10")],
+        *[("8.0", None, "5"), ("9.1", None, "5"), ("9.2", None, "7"), ("11.3", None, "9"), ("11.6", None, "10")],
         *[("11.8", None, "11"), ("12.1", None, "11"), ("14.0", None, "11")],
-        *[("11.3", "1.12.1", "9"), ("11.3", "1.10.2", "10"), ("13.0", "2.14.1", "11")],
+        *[("11.3", "1.12.1", "9"), ("11.3", "1.10.2", "9"), ("13.0", "2.14.1", "11")],
     ],
 )
 def test_the_gcc_for_each_release(cuda, torch, gcc):
     assert gcc_rules.choose(cuda, torch) == gcc
 
 
-def test_every_torch_build_gets_a_gcc_that_all_accept():
+@pytest.mark.parametrize("is_torch_known", [True, False], ids=["sync", "install"])
+def test_every_torch_build_gets_a_gcc_that_all_accept(is_torch_known):
     for torch in facts.torch_minors():
         for cuda in set(torch.cuda) - {"7.5"}:
-            gcc = gcc_rules.choose(cuda, torch.version)
+            gcc = gcc_rules.choose(cuda, torch.version if is_torch_known else None)
             objections = gcc_rules.nvcc_objection(cuda, gcc), gcc_rules.torch_objection(torch.version, cuda, gcc)
             assert (*objections, gcc_rules.known_bad(cuda, gcc)) == (None, None, None), (torch.version, cuda)
 

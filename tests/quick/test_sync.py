@@ -80,6 +80,7 @@ def project(machine):
         ({"requirements.txt": "torch==2.1.2+cu118\r\n".encode("utf-16")}, "11.8"),
         (conda("pytorch=1.12.1", "cudatoolkit=11.6") | pip("torch>=1.7"), "11.6"),
         (conda("pytorch::pytorch 2.1.*", "pytorch-cuda=11.8", "nvidia::cuda-version=12.4"), "11.8"),
+        (conda("pytorch=1.12.1"), "11.6"),
         (conda("pytorch=0.4.1", "cuda90"), "9.0"),
         ({"environment.yml": "name:\xa0x\ndependencies:\n\xa0\xa0- pytorch=0.4.1\n\xa0\xa0- cuda92\n"}, "9.2"),
         (conda("pytorch=0.4.1=py36_cuda9.0.176_cudnn7.1.2_1"), "9.0"),
@@ -105,8 +106,7 @@ def test_project_files(machine, project, files, cuda):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (pip("torch>=2.5"), "leave the CUDA release open:\n  requirements.txt: torch with 12.4 or 12.6"),
-        (conda("pytorch=1.12.1"), "torch 1.12.1 with 10.2 or 11.3 or 11.6"),
+        (pip("torch>=2.5"), "leave the CUDA release open, with torch>=2.5:\n  requirements.txt:1: torch>=2.5"),
         (
             pip("torch==2.3.1") | conda("pytorch", "pytorch-cuda=11.8"),
             "disagree.*\n.*with 11.8\n.*torch 2.3.1 with 12.1",
@@ -147,12 +147,13 @@ def test_real_version_files(machine, fixture, cuda, gcc):
     assert not machine.root.exists()
 
 
-@pytest.mark.parametrize("library", [("libcudart-5d6d23a3.so.8.0.61", ""), ("libTHC.so.1", "\0libcudart.so.8.0\0")])
+@pytest.mark.parametrize("library", ["libcudart-5d6d23a3.so.8.0.61", "libTHC.so.1"])
 def test_a_torch_too_old_to_record_its_cuda(machine, project, library):
     root = torch_environment(project / "venv", "__version__ = '0.2.0_3'\n", python="2.7")
     with pytest.raises(CudaenvError, match="CPU build"):
         detect(machine.context())
-    write(root / "lib/python2.7/site-packages/torch/lib" / library[0], library[1])
+    runtime = replicas.shared_library(machine.folder / "libcudart.so.8.0", "")
+    replicas.shared_library(root / "lib/python2.7/site-packages/torch/lib" / library, "", runtime)
     assert detect(machine.context()).cuda == "8.0"
 
 
@@ -184,7 +185,7 @@ def test_sync_installs_pins_and_advises(machine):
     (machine.project / "src").mkdir()
     done = machine.cudaenv("sync", cwd=machine.project / "src")
     assert done.stdout == f"torch 2.3.1+cu121 ({machine.project}/.venv) needs CUDA 12.1, which needs gcc 11\n"
-    assert done.stderr.endswith("next: cudaenv exec pip install --no-build-isolation .\n")
+    assert done.stderr.endswith("in place of 11.8\nnext: cudaenv build\n")
     assert path.read_text() == "12.1\narch=8.6\n"
     machine.cudaenv("sync", "--check")
     machine.cudaenv("sync", cwd=machine.pin("torch\n"))
@@ -198,6 +199,6 @@ def test_the_gcc_meets_torchs_own_bounds(machine):
 
 def test_a_hopeless_gpu_is_named_before_the_download(machine):
     replicas.give_gpu(machine, "NVIDIA GeForce RTX 5090", "12.0")
-    write(machine.project / "requirements.txt", "torch==0.4.1")
+    torch_environment(machine.project / ".venv", torch_version("0.4.1", "9.0.176"))
     said = machine.cudaenv("sync", code=1).stderr
     assert said.index("the oldest torch that supports it is 2.7, built for CUDA 12.8") < said.index("installing CUDA")

@@ -133,7 +133,7 @@ def add_components(mirror, label, compiler, platform="linux-x86_64", compression
     write(mirror / REDIST / f"redistrib_{label}.json", json.dumps(manifest))
 
 
-def write_channel(folder, gccs=("11.4.0", "10.4.0", "12.4.0", "7.5.0"), cudnns=("8.9.7", "9.1.0")):
+def write_channel(folder, gccs=("11.4.0", "10.4.0", "12.4.0", "9.5.0", "7.5.0"), cudnns=("8.9.7", "9.1.0")):
     """A conda channel of stand-in compilers and cuDNNs."""
     triplet = "x86_64-conda-linux-gnu"
     packages = [("sysroot_linux-64", "2.17", [], {f"{triplet}/sysroot/usr/include/stdio.h": ""})]
@@ -231,6 +231,14 @@ def serve_as_release(mirror, catalog, version, path):
     row |= {"sha256": sha256(path.read_bytes()), "size": path.stat().st_size, "md5": None}
     write(mirror / row["url"].split("/", 3)[3], path.read_bytes())
     write(catalog / "nvidia.json", json.dumps(document))
+
+
+def shared_library(path, source, *needed):
+    """A real one, from the system's compiler."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    flags = ["-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path, "-Wl,--no-as-needed", *needed]
+    subprocess.run([need("/usr/bin/gcc"), "-xc", "-", "-xnone", *flags], input=source, text=True, check=True)
+    return path
 
 
 def torch_environment(root, version_file, *, conda=False, python="3.11"):

@@ -27,6 +27,7 @@ _BROKEN = re.compile(
     rf"{_IN_SITE}[\w./\\-]{{0,200}}\.(?:so|pyd)\b"
     rf"|[Nn]o module named .(\w{{1,80}})(?=\.\w{{0,40}}(?:_C|_ext|cuda)|(?<=_cuda)')"
 )
+_NEVER_AT_FAULT = re.compile("torch|nvidia|triton|setuptools")
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')
 _BUILDS = re.compile(
     r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\.py|pip-(req-)?(build|install)"
@@ -60,7 +61,7 @@ def read_job(text: str, setup: Setup) -> Job:
     program = f"python {shlex.quote('./' * script.startswith('-') + script)}" if _RUNS.search(text) else None
     modules = [next(filter(None, found)) for found in _BROKEN.findall(text)]
     modules += [found[1] for path, _ in reversed(frames) if (found := re.search(_IN_SITE, path))]
-    module = next((name for name in modules if name not in ("torch", "nvidia", "triton", "setuptools")), None)
+    module = next((name for name in modules if not _NEVER_AT_FAULT.fullmatch(name)), None)
     if module is None:
         in_project = re.search(r"\.so: undefined symbol", text) and not re.search(r"-packages|torch_extensions", text)
         return Job(_being_built(text), program, bool(in_project), uses_uv)
