@@ -177,11 +177,11 @@ def _nearest_obtainable(store: Store, cuda: str) -> str | None:
 
     if not is_number(cuda) or numbers(cuda) < (11, 0):
         return None
-    others = {
-        minor(row.cuda)
-        for row in list_releases(store)
-        if (row.sources or row.installed) and major(row.cuda) == major(cuda)
-    }
+    rows = [row for row in list_releases(store) if major(row.cuda) == major(cuda)]
+    # A source that lists this release has just failed to give it, and may be out of reach.
+    failed = {source for row in rows if minor(row.cuda) == cuda for source in row.sources}
+    others = {minor(row.cuda) for row in rows if row.installed or set(row.sources) - failed} - {cuda}
+    others = others or {minor(row.cuda) for row in rows if row.sources}
     return min(others - {cuda}, key=lambda other: abs(numbers(other)[1] - numbers(cuda)[-1] - 0.1), default=None)
 
 

@@ -3,8 +3,10 @@
 import base64
 import fcntl
 import io
+import itertools
 import os
 import pty
+import random
 import ssl
 import struct
 import subprocess
@@ -60,6 +62,21 @@ def test_a_download_resumes_as_often_as_it_gets_further(network):
     assert network.server.bytes_sent == len(DATA)
     network.fetch()
     assert len(network.server.requests) == 9
+
+
+@pytest.mark.parametrize("later", [[], [answer(503)], [drop_after(100)]], ids=["whole", "refused", "cut"])
+def test_a_slow_file_comes_in_ranges(network, monkeypatch, later):
+    data = random.Random(1).randbytes(3_000_000)
+    file = FILE._replace(sha256=replicas.sha256(data), size=len(data))
+    write(network.server.folder / file.path, data)
+    clock = itertools.count(step=2)
+    monkeypatch.setattr(transfer, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(transfer, "_RANGE", 200_000)
+    network.server.headers["Accept-Ranges"] = "bytes"
+    network.server.faults["xz"] = [lambda handler, path: handler.serve(path), *later]
+    assert network.fetch(file).read_bytes() == data
+    spans = [headers.get("Range", "") for headers in network.server.asked_for("xz")[1:]]
+    assert spans[-1].endswith("-") if later else len(spans) > 8
 
 
 def test_a_long_connection_that_closes_loses_nothing(network):

@@ -114,3 +114,23 @@ def test_what_old_scripts_hard_code(sound):
     }
     assert cache.exists()
     assert len(findings(sound, cwd=sound.pin("12.1\narch=8.0"))) == 2
+
+
+def test_a_compiler_behind_env_is_no_override(sound):
+    assert findings(sound, env={"CC": "env gcc", "CXX": "ccache g++"}) == {}
+
+
+def test_another_cuda_on_the_search_paths(sound):
+    other = replicas.write_tree(
+        sound.home / "cuda",
+        {"include/cuda_runtime_api.h": "#define CUDART_VERSION  11080\n", "lib/libnccl.so.2.8.4": "old"}
+        | {"lib/libnccl.so.2": replicas.Link("libnccl.so.2.8.4")},
+    )
+    own = {"nvidia/nccl/lib/libnccl.so.2": "", "nvidia_nccl_cu12-2.20.5.dist-info/METADATA": ""}
+    replicas.write_tree(sound.project / ".venv/lib/python3.11/site-packages", own)
+    for env, message in (
+        ({"CPATH": other / "include"}, "headers of CUDA 11.8; nvcc is 12.1"),
+        ({"CFLAGS": f"-O2 -I{other}/include"}, "CFLAGS holds"),
+        ({"LD_LIBRARY_PATH": other / "lib"}, "NCCL 2.8.4, which can hide torch's own 2.20.5"),
+    ):
+        assert message in findings(sound, env=env)["warning mixed-cuda-installs"]

@@ -2,13 +2,16 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cudaenv.diagnose.explain import explain, rules
+from cudaenv.diagnose.explain import explain, fixes, rules
+from cudaenv.diagnose.explain.job import Job
+from cudaenv.diagnose.setup import Setup
 
 FAILURES = Path(__file__).resolve().parents[1] / "fixtures/failures"
 CASES = json.loads((FAILURES / "cases.json").read_text(encoding="utf-8"))
@@ -108,5 +111,50 @@ def test_noise_is_never_given_a_cause(data):
 def test_every_rule_names_a_cause_that_has_a_fix_without_versions():
     book = rules.load()
     assert {rule.cause for rule in book.rules if not rule.decide} <= set(book.causes)
-    always_known = dict.fromkeys(("cuda_option", "cuda_argument", "with_option", "arch"), "")
-    assert all(cause["fix"][-1].format_map(always_known) for cause in book.causes.values())
+    for name, cause in book.causes.items():
+        assert "no repair covers" not in fixes.word(cause["fix"] or ["its rule's"], {}, Job(), Setup()), name
+
+
+def fix(log, **setup):
+    return explain(io.BytesIO(log.encode()), Setup(**setup)).fix.splitlines()[0]
+
+
+def test_the_first_error_of_an_old_standard_outweighs_what_follows():
+    log = "ATen/ATen.h:4:2: error: #error C++17 or later compatible compiler is required to use ATen.\n"
+    found = verdict(log + "pybind11/cast.h:45:120: error: expected template-name before '<' token\n" * 20_000)
+    assert (found.cause, found.further) == ("cxx-standard-too-low", ())
+
+
+def test_an_exception_that_was_handled_is_passed_over():
+    handled = "ImportError: libcudart.so.11.0: cannot open shared object file\n\nDuring handling of the above exception"
+    assert verdict(f"{handled}, another exception occurred:\n\n{MISMATCH}").cause == "torch-cuda-major-mismatch"
+
+
+def test_a_fix_names_the_package_and_the_users_own_tool():
+    found = verdict(f"{MISMATCH}\n  × Failed to build `causal-conv1d==1.4.0`")
+    assert "&& cudaenv build causal-conv1d" in found.fix
+    assert "uv pip install --no-build-isolation causal-conv1d" in found.fix
+    missing = verdict("ModuleNotFoundError: No module named 'mmcv._ext'")
+    assert (missing.cause, "cudaenv build mmcv" in missing.fix) == ("built-without-cuda", True)
+
+
+def test_a_fix_suits_what_is_here():
+    family = "nvcc fatal   : Unsupported gpu architecture 'compute_120f'"
+    assert fix(family, cuda="12.8").startswith("cudaenv install 12.9 ")
+    assert "install 12" not in fix(family, cuda="11.8", torch="2.3.1", torch_cuda="11.8")
+    no_list = "_get_cuda_arch_flags\n    arch_list[-1] += '+PTX'\nIndexError: list index out of range"
+    assert "7.0" not in fix(no_list, cuda="13.0")
+    assert fix(no_list, cuda="13.0", gpus=(89,)) == "cudaenv local --arch 8.9 && cudaenv build"
+    assert "--gcc 11" not in fix("cast.h:45: error: expected template-name before '<' token", cuda="12.1", gcc="11")
+
+
+@pytest.mark.parametrize("unit", ["\r 42%|████▏     | 42/100", "error: ", " ", "/a", "'", "nvcc\n", 'File "a', "x:"])
+def test_a_log_that_repeats_itself_is_scanned_in_bounded_steps(unit):
+    """A pattern with no bound would take minutes here. The benchmark shows the growth."""
+    assert verdict(unit * (100_000 // len(unit)) + f"\n{MISMATCH}").cause == "torch-cuda-major-mismatch"
+
+
+def test_no_pattern_repeats_without_a_bound():
+    for pattern in rules.load().patterns():
+        outside_classes = re.sub(rb"\[(?:\\.|[^]])*\]|\\.", b"x", pattern.expression.pattern)
+        assert not re.search(rb"[*+]|,\}", outside_classes), pattern.expression.pattern

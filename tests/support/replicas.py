@@ -87,7 +87,9 @@ def zip_bytes(files, prefix=""):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in files.items():
-            archive.writestr(prefix + name, content)
+            info = zipfile.ZipInfo(prefix + name)
+            info.external_attr = (0o100755 if "bin/" in name else 0o100644) << 16
+            archive.writestr(info, content)
     return buffer.getvalue()
 
 

@@ -64,7 +64,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def serve(self, path, limit=None):
-        if path.is_dir():
+        if (path / "index.html").is_file():
+            path /= "index.html"
+        elif path.is_dir():
             links = "".join(f'<a href="{child.name}">{child.name}</a>' for child in path.iterdir())
             return self.reply(200, f"<!DOCTYPE html><html>{links}</html>".encode(), {"Content-Type": "text/html"})
         if not path.is_file():
@@ -76,6 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(416, headers={"Content-Range": f"bytes */{size}"})
         end = min(size, int(asked.group(2)) + 1) if asked and asked.group(2) else size
         span = {"Content-Range": f"bytes {start}-{end - 1}/{size}"} if asked else {}
+        span |= {"Content-Type": "text/html"} if path.suffix == ".html" else {}
         self.reply(206 if asked else 200, headers={"Content-Length": end - start, **span})
         with path.open("rb") as file:
             file.seek(start)

@@ -82,6 +82,7 @@ def _being_built(text: str) -> str:
     asked: dict[str, str] = {}
     for git_name, git, name, version, folder, uv_name, uv_folder, uv_git in _ASKED.findall(text):
         source = git or folder or uv_folder or uv_git or name + version
+        source = "" if source in (".", "./", "./.") else source
         if not source.endswith(".whl"):
             asked[canonicalize_name(git_name or name or uv_name or re.split(r"[\\/]", source.rstrip("/"))[-1])] = source
     own = [source for source in asked.values() if not re.fullmatch(r"[\w-][\w.=-]*", source)]

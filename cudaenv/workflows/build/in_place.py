@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from cudaenv.base.files import read_text, remove
-from cudaenv.catalog import repairs, targets
+from cudaenv.catalog import repairs
 from cudaenv.machine.binaries import gpu_code, is_module
 from cudaenv.machine.programs import on_path
 from cudaenv.workflows.build.attempt import Attempt, Built, read_journal
@@ -40,10 +40,7 @@ def build_cmake(attempt: Attempt) -> Built:
         ["ninja", *["cmake<4"] * (not any(on_path(site.store.context, "cmake")))], list(site.options.arguments)
     )
     environ, output = site.build_environment(attempt.code, attempt.journal), target.folder / CMAKE_FOLDER
-    options = [
-        f"-DCMAKE_CUDA_ARCHITECTURES={targets.cmake_list(str(site.toolchain.arch))}",
-        "-DCMAKE_BUILD_TYPE=Release",
-    ]
+    options = [*site.cmake_targets(), "-DCMAKE_BUILD_TYPE=Release"]
     options += [f"-D{name}_EXECUTABLE={site.pip.interpreter.program}" for name in ("Python", "Python3", "PYTHON")]
     options += [f"-DCMAKE_PREFIX_PATH={site.torch.path}"] if site.torch else []
     with attempt.keeping_binaries():

@@ -42,13 +42,17 @@ class Site(NamedTuple):
             rf"""["']({data["switch_pattern"]})["']([^\n]{{0,40}})""", "\n".join(code.scripts.values())
         ):
             switches[name[0]] = "TRUE" if "TRUE" in name[1] else "1"
-        targets_of_cmake = targets.cmake_list(str(self.toolchain.arch))
         environ = switches | environ | {JOURNAL: str(journal), "PYTHONUNBUFFERED": "1"}
         environ |= dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(self.jobs))
-        environ["CMAKE_ARGS"] = f"{environ.get('CMAKE_ARGS', '')} -DCMAKE_CUDA_ARCHITECTURES={targets_of_cmake}".strip()
+        environ["CMAKE_ARGS"] = " ".join([environ.get("CMAKE_ARGS", ""), *self.cmake_targets()]).strip()
         environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PAYLOAD / "site"), environ.get("PYTHONPATH")]))
         environ["_CUDAENV_HELPERS"] = os.pathsep.join(str(path.parent) for path in code.target.helpers)
         return environ | ({} if self.options.repair else {"_CUDAENV_NO_REPAIR": "1"})
+
+    def cmake_targets(self) -> list[str]:
+        """The second is what CMake takes `native` to mean, if it finds no GPU itself."""
+        listed = targets.cmake_list(str(self.toolchain.arch))
+        return [f"-DCMAKE_CUDA_ARCHITECTURES={listed}", f"-DCMAKE_CUDA_ARCHITECTURES_NATIVE={listed}"]
 
     def constraints(self, folder: Path) -> list[str]:
         """The installer's options that keep it from replacing torch, or from breaking it."""

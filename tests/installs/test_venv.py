@@ -1,0 +1,86 @@
+"""`sync --venv` with real Pythons and uv, and replicas of PyPI and of PyTorch's index."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from support import wheels
+from support.machine import need, write
+from support.real import SYSTEM_PYTHON, UV
+from support.replicas import torch_version
+from support.server import Server, hold_until
+
+from cudaenv.install.python import record_use
+from cudaenv.store.entries import write_document
+
+
+@pytest.fixture
+def index(machine):
+    python = machine.run(need(SYSTEM_PYTHON), "-c", "import sys; print('cp%d%d' % sys.version_info[:2])").lines[0]
+    folder, tags = machine.folder / "index", f"{python}-{python}-manylinux1_x86_64"
+    for place, local, cuda in (("pypi", "", "12.1"), ("torch/cu118", "+cu118", "11.8")):
+        version = "from typing import Optional\n" + torch_version(f"2.2.2{local}", cuda)
+        wheels.publish(folder / place, "torch", f"2.2.2{local}", {"torch/version.py": version}, tags=tags)
+        wheels.publish(folder / place, "torchvision", f"0.17.2{local}", {"torchvision.py": ""}, tags=tags)
+    wheels.publish(folder / "pypi", "torch", "2.99.0", {}, ["cuda-toolkit[cudart]==13.4.1"], tags=tags)
+    for name, version in (("numpy", "1.26.4"), ("numpy", "2.2.0"), ("setuptools", "69.0.0"), ("pip", "24.0")):
+        wheels.publish(folder / "pypi", name, version, {f"{name}.py": f"version = {version!r}"})
+    (machine.bin / "uv").symlink_to(UV)
+    with Server(folder) as server:
+        machine.env |= {"CUDAENV_PYPI_MIRROR": f"{server.url}/pypi", "CUDAENV_TORCH_MIRROR": f"{server.url}/torch"}
+        yield server
+
+
+@pytest.mark.parametrize(("local", "cuda", "nvcc"), [("", "12.1", "12.1.105"), ("+cu118", "11.8", "11.8.89")])
+def test_an_environment_is_made_attached_and_never_changed(machine, index, local, cuda, nvcc):
+    write(machine.project / "requirements.txt", f"torch==2.2.2{local}\nscipy\n")
+    said = machine.cudaenv("sync", "--venv").stderr
+    assert said.startswith("  requirements.txt:1: ")
+    assert said.index("making .venv with Python 3.") < said.index("download: about") < said.index("installing CUDA")
+    assert ".venv/bin/python -m pip install -r requirements.txt" in said
+    assert any("/torch/cu118/" in path for path, _ in index.requests) == bool(local)
+    probe = (
+        "import os, numpy, torchvision, torch.version as v; print(v.cuda, numpy.version, flush=True); os.system('nvcc')"
+    )
+    assert machine.run(".venv/bin/python", "-c", probe).lines[:2] == [f"{cuda} 1.26.4", f"nvcc {nvcc}"]
+    assert ".vnew" not in (machine.project / ".venv/bin/activate").read_text()
+    machine.cudaenv("sync", "--venv")
+    assert "an environment is never changed" in machine.cudaenv("sync", "--venv", "--torch", "2.4.0", code=1).stderr
+
+
+def test_a_killed_run_leaves_no_environment_and_the_next_one_works(machine, index):
+    write(machine.project / "requirements.txt", "torch==2.2.2")
+    released = threading.Event()
+    index.faults["/numpy/"] = [hold_until(released)]
+    options = {"cwd": machine.project, "env": machine.env, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    with subprocess.Popen([sys.executable, "-m", "cudaenv", "sync", "--venv"], **options) as process:
+        while not index.asked_for("/numpy/") and process.poll() is None:
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGKILL)
+    released.set()
+    assert (process.returncode, (machine.project / ".venv").exists()) == (-signal.SIGKILL, False)
+    machine.cudaenv("sync", "--venv")
+    assert sorted(os.listdir(machine.project)) == [".cuda-version", ".venv", "requirements.txt"]
+
+
+def test_a_torch_beyond_the_table_is_read_from_its_wheel(machine, index):
+    write(machine.project / "requirements.txt", "torch==2.99.0")
+    assert machine.cudaenv("sync", "--dry-run", "--json").json["cuda"] == "13.4"
+
+
+def test_prune_keeps_a_python_while_an_environment_uses_it(stocked):
+    python = stocked.store / "pythons/3.8"
+    write(python / "cudaenv-in-use", "")
+    write_document(python / "cudaenv-python.json", {"version": "3.8", "environments": []})
+    environment = write(stocked.project / ".venv/pyvenv.cfg", f"home = {python}/bin").parent
+    record_use(python, environment, environment)
+    moved = environment.rename(stocked.folder / "moved")
+    stocked.cudaenv("prune")
+    assert python.exists()
+    stocked.run("rm", "-r", moved)
+    stocked.cudaenv("prune")
+    assert not python.exists()
