@@ -149,7 +149,7 @@ class CondaForge(Source):
         )
         paths = tasks.run_all([partial(self.downloads.fetch, artifact(record)) for record in solved])
         records = [
-            rattler.RepoDataRecord(record, path.name, path.as_uri(), CHANNEL)
+            rattler.RepoDataRecord(record, path.name, path.as_uri(), rattler.Channel(CHANNEL).base_url)
             for record, path in zip(solved, paths, strict=True)
         ]
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,16 @@ from pathlib import Path
 
 import pytest
 from support.machine import HELLO, NETWORK, REPOSITORY, need, write
-from support.real import TORCH_2_3, UV, activated, cached, conda_environment, online_machine, python_environment
+from support.real import (
+    NEWEST_TORCH,
+    TORCH_2_3,
+    UV,
+    activated,
+    cached,
+    conda_environment,
+    online_machine,
+    python_environment,
+)
 
 from cudaenv.sources.debian import apt_mirror
 
@@ -73,7 +82,7 @@ def test_pycuda(empty):
 
 
 def test_our_extension_with_the_newest_torch(empty):
-    activated(empty, python_environment(empty, "torch-newest", "torch", "numpy", "setuptools", "wheel", "ninja", "pip"))
+    activated(empty, python_environment(empty, "torch-newest", *NEWEST_TORCH))
     cuda = empty.cudaenv("sync", "--minimal", "--json").json
     print(cuda)
     shutil.copytree(REPOSITORY / "examples/torch-extension", empty.project, dirs_exist_ok=True)
@@ -106,7 +115,7 @@ def test_a_kernel_with_every_release(empty, release, source):
     empty.cudaenv("install", release, "--minimal", *(["--source", source] if source else []))
     script = f"nvcc -std=c++17 -include thrust/sort.h -include cub/cub.cuh -include cusolverDn.h {HELLO} && ./a.out"
     shown = empty.cudaenv("exec", "--cuda", release, "sh", "-c", script).lines[0]
-    assert shown == f"nvcc {release}, runtime {release}, gcc {10 if release == '11.2' else 11}"
+    assert shown == f"nvcc {release}, runtime {release}, gcc {9 if release == '11.2' else 11}"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from support import replicas
+from support import replicas, wheels
 from support.machine import Machine, write
 from support.server import Server
 
@@ -307,12 +307,16 @@ def test_a_refreshed_catalog_knows_new_releases(machine):
     leaf = {"relative_path": "cudnn/new.tar.xz", "sha256": "0" * 64, "size": "5"}
     cudnn = {"cudnn": {"version": "9.99.0.1", "linux-x86_64": {"cuda13": leaf}}}
     write(mirror / "compute/cudnn/redist/redistrib_9.99.0.json", json.dumps(cudnn))
+    needs = ["cuda-toolkit[cudart]==13.5.0", "nvidia-cudnn-cu13==9.40.0.1"]
+    wheels.publish(mirror / "simple", "torch", "2.99.1", {}, needs, "cp314-cp314-manylinux_2_28_x86_64")
     with Server(mirror) as server:
-        machine.env |= {"CUDAENV_NVIDIA_MIRROR": server.url}
+        machine.env |= {"CUDAENV_NVIDIA_MIRROR": server.url, "CUDAENV_PYPI_MIRROR": f"{server.url}/simple"}
         machine.run(sys.executable, replicas.REPOSITORY / "scripts/refresh_catalog.py", catalog)
         machine.env["CUDAENV_CATALOG"] = str(catalog)
         plan = machine.cudaenv("install", "13", "--with", "cudnn", "--dry-run", "--json").json
     assert plan["cuda"] == "13.6.0"
+    torch = json.loads((catalog / "compatibility.json").read_text())["torch"][-1]
+    assert (torch["newest"], torch["pypi"], torch["cudnn"]) == ("2.99.1", "13.5", {"13.5": "9.40.0.1"})
     assert f"{server.url}/compute/cudnn/redist/cudnn/new.tar.xz" in [file["url"] for file in plan["files"]]
     packaged = (facts.DATA / "releases.json").read_text().splitlines()
     assert len(set((catalog / "releases.json").read_text().splitlines()) - set(packaged)) == 2

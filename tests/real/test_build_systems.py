@@ -4,8 +4,9 @@ import re
 import shutil
 
 import pytest
+from support.extensions import extension, imported
 from support.machine import HELLO, REPOSITORY, need, write
-from support.real import TORCH_2_3, UV, activated, cached, python_environment
+from support.real import BUILD_TOOLS, TORCH_2_3, UV, activated, cached, environment_over, python_environment
 
 CMAKE = "cmake -S . -B build {} && cmake --build build && build/hello"
 START = "cmake_minimum_required(VERSION 3.18)\nproject(p CXX)\n"
@@ -161,14 +162,14 @@ def recipe(title):
 
 @pytest.mark.parametrize("title", ["Dockerfile", "GitHub Actions", "Slurm", "direnv", "An old paper's repository"])
 def test_the_recipes(own_root, title):
-    """Each recipe's own cudaenv commands run here, with real toolkits, around a pip that compiles a kernel."""
+    """Each recipe's own cudaenv commands run here, with real toolkits, in an environment of the test's."""
     machine, text = own_root, recipe(title)
-    shutil.copy(HELLO, machine.project)
-    write(machine.project / "requirements.txt", "torch==2.3.1")
-    write(machine.bin / "pip", '#!/bin/sh\n"$CUDA_HOME/bin/nvcc" hello.cu && ./a.out\n', executable=True)
+    activated(machine, environment_over(machine, python_environment(machine, "build-tools", *BUILD_TOOLS)))
+    write(extension(machine.project) / "requirements.txt", "torch==2.3.1")
     if title == "direnv":
         write(machine.pin("12.1") / ".envrc", text)
-        script = f"{need('direnv')} allow . && direnv exec . pip"
+        script = f"{need('direnv')} allow . && direnv exec . pip install --no-build-isolation --no-index ."
     else:
-        script = "\n".join(re.findall(r"(?m)^(?:RUN | *- run: )?(cudaenv .*|echo arch=.*)$", text))
-    assert EXPECTED in machine.sh(script).lines
+        script = "\n".join(re.findall(r"(?m)^(?:RUN | *- run: )?(cudaenv .*)$", text)).replace(" --venv", "")
+    machine.sh(script)
+    assert imported(machine) == "121 1"

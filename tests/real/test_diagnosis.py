@@ -4,8 +4,10 @@ import sys
 
 import pytest
 from support import replicas
+from support.extensions import KERNEL, TORCH_SETUP, extension, imported
+from support.failures import QUICK, is_mended_as_printed
 from support.machine import HELLO, need, write
-from support.real import PEAK_MEMORY, TORCH_2_3, activated, python_environment
+from support.real import PEAK_MEMORY, TORCH_2_3, activated, environment_over, python_environment
 
 SETUP = """from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CUDAExtension
@@ -47,6 +49,11 @@ def test_explain_names_failures_that_we_cause(real, pin, script, cause):
     assert real.cudaenv("explain", "--json", stdin=log.stdout).json["cause"] == cause, log.stdout[-1500:]
 
 
+@pytest.mark.parametrize("name", QUICK)
+def test_the_printed_fix_works(own_root, name):
+    is_mended_as_printed(own_root, QUICK[name])
+
+
 def test_a_200_mb_log_takes_little_memory(real):
     with (real.project / "log").open("w") as log:
         for number in range(200 * 2**20 // 110):
@@ -74,3 +81,26 @@ def test_doctor_finds_three_faults_and_passes_a_sound_project(real):
     findings = real.cudaenv("doctor", "--json", cwd=real.pin("12.1")).json["findings"]
     assert {finding["severity"] for finding in findings} == {"info"}
     assert "test-compile" in {finding["id"] for finding in findings}
+
+
+def test_doctor_reads_the_installed_extensions_and_its_fix_works(own_root):
+    base = python_environment(own_root, "torch-2.3.1", *TORCH_2_3)
+    activated(own_root.use_shims(), environment_over(own_root, base)).pin("12.1\narch=8.0")
+    code = '#include <c10/util/Exception.h>\nvoid f(int x) { TORCH_CHECK(x, "no ", x); }\n' + KERNEL
+    source = extension(own_root.folder / "elsewhere", TORCH_SETUP, code)
+
+    def finding():
+        found = own_root.cudaenv("doctor", "--json", code=None).json["findings"]
+        return next(one for one in found if one["message"].startswith("k 1 "))
+
+    other_abi = {"NVCC_APPEND_FLAGS": "-D_GLIBCXX_USE_CXX11_ABI=1"}
+    own_root.cudaenv("exec", "pip", "install", "--no-build-isolation", "--no-index", source, env=other_abi)
+    found = finding()
+    assert "was built with _GLIBCXX_USE_CXX11_ABI=1, and torch 2.3.1+cu121 with 0" in found["message"]
+    own_root.sh(found["fix"].split("`")[1])
+    assert (finding()["message"], imported(own_root, first="import torch")) == (
+        "k 1 fits this torch, and holds code for sm_80",
+        "121 1",
+    )
+    replicas.give_gpu(own_root, "Tesla T4", "7.5")
+    assert finding()["id"] == "no-kernel-image"

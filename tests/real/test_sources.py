@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import replicas
 from support.machine import HELLO, REPOSITORY, Machine, need, write
-from support.real import PEAK_MEMORY, online_machine
+from support.real import PEAK_MEMORY, online_machine, python_environment
 from support.server import Server
 
 from cudaenv.sources import apt_index
@@ -172,3 +172,13 @@ def test_an_index_over_plain_http_needs_the_archives_signature(empty):
     forged = write(empty.folder / "InRelease", release.read_bytes().replace(b"Origin: Debian", b"Origin: Debiam"))
     with pytest.raises(apt_index.UnavailableError, match="signature cannot be verified"):
         apt_index._signed_text(empty.context(), forged)
+
+
+def test_nvidias_wheels_as_a_source_and_as_pip_left_them(empty):
+    empty.env["CUDAENV_SOURCES"] = "conda-forge,pypi"
+    plan = empty.cudaenv("install", "13.4", "--minimal", "--dry-run", "--json").json
+    assert (plan["source"], all(file["sha256"] for file in plan["files"])) == ("pypi", True)
+    packages = python_environment(empty, "nvcc-13.4", "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.4.*")
+    empty.cudaenv("link", next(packages.glob("lib/*/site-packages/nvidia/cu13")), "wheels")
+    script = f"nvcc {HELLO} -lcuda -o linked && nvcc {HELLO} -cudart shared && ./a.out"
+    assert empty.cudaenv("exec", "--cuda", "wheels", "sh", "-c", script).lines[0] == "nvcc 13.4, runtime 13.4, gcc 11"

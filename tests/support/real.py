@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from support.machine import REPOSITORY, Machine, need
+from support.machine import REPOSITORY, Machine, need, write
 
 CACHE = Path(os.environ.get("CUDAENV_TEST_CACHE") or REPOSITORY / ".cache/tests")
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -16,6 +16,8 @@ UV = str(Path(sys.executable).with_name("uv"))
 # Runs a command, then prints the largest resident set of any of its processes, in kB.
 PEAK_MEMORY = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
 TORCH_2_3 = ("torch==2.3.1", "numpy<2", "setuptools<80", "wheel", "ninja", "pybind11==2.11.1", "pip")
+NEWEST_TORCH = ("torch", "numpy", "setuptools", "wheel", "ninja", "pip")
+BUILD_TOOLS = ("setuptools", "wheel", "ninja", "pip")
 
 
 def online_machine(folder, root=None):
@@ -28,6 +30,13 @@ def online_machine(folder, root=None):
             if not (machine.root / name).exists():
                 (machine.root / name).symlink_to(CACHE / name)
     return machine
+
+
+def prune(machine):
+    """Without the downloads, which the other tests share."""
+    for name in ("downloads", "locks"):
+        (machine.root / name).unlink()
+    machine.cudaenv("prune")
 
 
 def cached(name, make):
@@ -47,6 +56,7 @@ def python_environment(machine, name, *packages):
         uv = {"UV_NO_CACHE": "1", "UV_NATIVE_TLS": "1"}
         machine.run(UV, "venv", "-q", "-p", need(SYSTEM_PYTHON), folder, env=uv)
         machine.run(UV, "pip", "install", "-q", "-p", folder, *packages, env=uv)
+        machine.run(folder / "bin/python", "-m", "compileall", "-q", *folder.glob("lib/*/*/pip"), code=None)
 
     return cached(name, make)
 
@@ -55,6 +65,19 @@ def conda_environment(machine, name, *specs, platform="linux-64", cuda=None):
     """Made by py-rattler in a process of its own, from conda-forge."""
     script = Path(__file__).with_name("make_conda_environment.py")
     return cached(name, lambda folder: machine.run(sys.executable, script, folder, platform, cuda or "", *specs))
+
+
+def environment_over(machine, base, folder=None):
+    """An environment that a test may change, with links to the packages of a cached one."""
+    folder = folder or machine.folder / "environment"
+    machine.run(base / "bin/python", "-m", "venv", "--without-pip", folder)
+    site = next(folder.glob("lib/*/site-packages"))
+    for path in next(base.glob("lib/*/site-packages")).iterdir():
+        if path.name != "__pycache__":
+            (site / path.name).symlink_to(path)
+    (folder / "bin/ninja").symlink_to(base / "bin/ninja")
+    write(folder / "bin/pip", f'#!/bin/sh\nexec {folder}/bin/python -m pip "$@"\n', executable=True)
+    return folder
 
 
 def activated(machine, root, variable="VIRTUAL_ENV"):

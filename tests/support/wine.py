@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support import replicas
 from support.machine import REPOSITORY, Machine, need, write
-from support.real import UV, cached, conda_environment
+from support.real import BUILD_TOOLS, UV, cached, conda_environment
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -42,7 +42,9 @@ class Rig:
         machine = Machine(folder).go_online()
         self.python = conda_environment(machine, "windows-python", "python=3.11", platform="win-64") / "python.exe"
         needs = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
-        self.packages = _wheels(machine, "windows-packages", *needs, "pytest", "hypothesis", "ninja", "ziglang==0.13.0")
+        self.packages = _wheels(
+            machine, "windows-tools", *needs, "pytest", "hypothesis", *BUILD_TOOLS, "ziglang==0.13.0"
+        )
         write(
             self.python.with_name("Lib") / "site-packages/tests.pth",
             f"{windows_path(self.packages)}\n{windows_path(REPOSITORY)}\n",

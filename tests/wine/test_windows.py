@@ -4,17 +4,35 @@ import io
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 from support import released, replicas
-from support.machine import REPOSITORY, need, write
+from support.machine import NETWORK, REPOSITORY, Machine, need, write
+from support.real import CACHE
 from support.server import Server
 from support.wine import MINGW, Rig, Windows, ninja, windows_path
+
+from cudaenv.sources.python_index import main_index
 
 pytestmark = pytest.mark.xdist_group("wine")
 # There are no MSVC headers here, so the kernel does without cuda_runtime.h.
 KERNEL = 'extern "C" __declspec(__global__) void twice(int *value) { *value *= 2; }\n'
 TO_PTX = ("nvcc", "-ptx", "--use-local-env", "-D__CUDA_RUNTIME_H__", "k.cu", "-o", "k.ptx")
+SETUP = """import os, pathlib, subprocess
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+class WithNvcc(build_ext):
+    def build_extension(self, extension):
+        targets = "-arch=sm_" + os.environ["TORCH_CUDA_ARCH_LIST"].replace(".", "")
+        subprocess.check_call(["nvcc", "-fatbin", targets, "--use-local-env", "-D__CUDA_RUNTIME_H__", "k.cu"])
+        path = pathlib.Path(self.get_ext_fullpath(extension.name))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pathlib.Path("linked.bin").read_bytes() + pathlib.Path("k.fatbin").read_bytes())
+
+setup(name="k", version="1", ext_modules=[Extension("k", ["k.cu"])], cmdclass={"build_ext": WithNvcc})
+"""
 PORTABLE_TESTS = ("test_pin.py", "test_rules.py", "test_archives.py", "test_explain.py")
 
 
@@ -172,6 +190,58 @@ def test_a_local_installer_is_unpacked_and_never_run(windows):
         "include",
     ]
     assert json.loads((toolkit / "cudaenv-manifest.json").read_text())["nvcc"] == "13.0.88"
+
+
+@pytest.mark.parametrize(("source", "release"), [("conda-forge", "12.8"), ("pypi", "13.4")])
+def test_a_source_with_its_real_files(windows, source, release):
+    windows.root.mkdir()
+    (windows.root / "downloads").symlink_to(CACHE / "downloads")
+    online = Machine(windows.folder / "online").go_online()
+    windows.env = {name: value for name, value in windows.env.items() if "CONDA_MIRROR" not in name} | {
+        name: value for name, value in online.env.items() if name in NETWORK
+    }
+    windows.variables |= {"CUDAENV_SOURCES": source, "CUDAENV_PYPI_MIRROR": main_index(online.context())}
+    assert f"from {source}" in windows.cudaenv("install", release, "--minimal").stderr
+    windows.add_msvc("14.39.33519")
+    write(windows.pin(release) / "k.cu", KERNEL)
+    windows.cudaenv("exec", *TO_PTX)
+    assert f"release {release}" in (windows.project / "k.ptx").read_text()
+    (toolkit,) = windows.store.glob("toolkits/*")
+    assert all((toolkit / name).is_file() for name in ("lib/x64/cudart.lib", "include/cublas_v2.h"))
+    shutil.rmtree(windows.store)
+
+
+def test_build_makes_proves_and_installs_a_wheel(installed):
+    """The stand-in cannot link, so the script puts nvcc's fat binary behind a library that MinGW made."""
+    installed.run(need(MINGW), "-shared", "-xc", "-", "-o", "linked.bin", stdin="int linked;")
+    write(installed.project / "setup.py", SETUP)
+    environment = windows_path(installed.folder / "environment")
+    installed.call(windows_path(installed.rig.python), "-m", "venv", "--without-pip", environment)
+    write(installed.folder / "environment/Lib/site-packages/tools.pth", windows_path(installed.rig.packages))
+    (target,) = installed.cudaenv("build", "--json", "--python", environment, "--arch", "8.6").json["targets"]
+    assert (target["status"], target["sm"], target["modules"]) == ("built", [86], ["k"])
+    assert list(installed.folder.glob("environment/Lib/site-packages/k.*.pyd"))
+
+
+def test_a_policy_that_refuses_profiles_is_named_before_one_is_written(windows):
+    source = 'int puts(const char *); int main(void) { puts("Restricted"); return 0; }'
+    windows.run(need(MINGW), "-xc", "-", "-o", windows.bin / "powershell.exe", stdin=source)
+    path = {"PATH": f"{windows_path(windows.bin)};{windows.variables['PATH']}"}
+    said = windows.cudaenv("init", "--install", variables=path, code=1).stderr
+    assert "Set-ExecutionPolicy -Scope CurrentUser RemoteSigned" in said
+    assert not list(Path(windows.env["WINEPREFIX"]).glob("drive_c/users/*/Documents/**/*.ps1"))
+
+
+def test_the_toolset_of_cuda_9_is_found_in_its_own_folder(windows):
+    old = windows.folder / "Program Files (x86)/Microsoft Visual Studio 14.0/VC"
+    write(old / "bin/amd64/cl.exe", windows.rig.programs["cl"].read_bytes())
+    write(old / "vcvarsall.bat", '@set "PATH=%~dp0bin\\amd64;%PATH%"\r\n')
+    script = (
+        "from cudaenv.base.context import Context; from cudaenv.machine import msvc\n"
+        "toolset = msvc.choose(msvc.Toolkit('9.0.176', None), None, msvc.toolsets(Context.of_process()))\n"
+        "print(toolset.version, msvc.environment_of(toolset, dict(os.environ))['PATH'].split(';')[0])"
+    )
+    assert windows.python(script).lines == [f"14.0 {windows_path(old / 'bin/amd64')}"]
 
 
 def test_the_portable_unit_tests_pass_on_windows(windows):
