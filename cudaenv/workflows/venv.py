@@ -115,6 +115,8 @@ def _packages(store: Store, plan: VenvPlan) -> tuple[list[str], list[str], int]:
         packages.append(vision.url)
     elif row and row.torchvision and (visions and not own):
         packages.append(f"torchvision=={row.torchvision}.*")
+    else:
+        store.reporter.note(f"the index has no torchvision for torch {version}, so it is left out")
     bounds = facts.torch_bounds(version)
     packages += [*bounds, *(name for name in ("numpy", "setuptools") if not any(b.startswith(name) for b in bounds))]
     size = torch_wheels.download_size(PythonIndex(downloads, [main_index(context)]), wheel)

@@ -148,17 +148,22 @@ def write_channel(folder, gccs=("11.4.0", "10.4.0", "12.4.0", "9.5.0", "7.5.0"),
         header = "".join(f"#define CUDNN_{key} {value}\n" for key, value in parts)
         files = {"include/cudnn.h": header, f"lib/libcudnn.so.{version}": ""}
         packages.append(("cudnn", version, ["cuda-version >=12,<13"], files))
+    write_conda_packages(folder, "linux-64", packages)
+
+
+def write_conda_packages(folder, subdir, packages):
+    """Each package is its name, version, dependencies and files."""
     records = {}
     for name, version, depends, files in packages:
         data = zip_bytes({f"pkg-{name}.tar.zst": zstandard.compress(tar_bytes(files))})
-        write(folder / f"linux-64/{name}-{version}-0.conda", data)
+        write(folder / f"{subdir}/{name}-{version}-0.conda", data)
         record = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": depends}
         records[f"{name}-{version}-0.conda"] = record | {
-            "subdir": "linux-64",
+            "subdir": subdir,
             "sha256": sha256(data),
             "size": len(data),
         }
-    write(folder / "linux-64/repodata.json", json.dumps({"packages": {}, "packages.conda": records}))
+    write(folder / subdir / "repodata.json", json.dumps({"packages": {}, "packages.conda": records}))
     write(folder / "noarch/repodata.json", json.dumps({"packages": {}, "packages.conda": {}}))
 
 

@@ -60,6 +60,8 @@ class Rig:
                 "-o",
                 path,
             )
+        prng = self.python.with_name("bcryptprimitives.dll")
+        machine.run(need(MINGW), "-shared", REPOSITORY / "tests/wine/prng.c", "-ladvapi32", "-o", prng)
         toolkit = (
             _wheels(machine, "windows-nvcc", "--no-deps", *(f"{name}==13.0.*" for name in NVIDIA_WHEELS))
             / "nvidia/cu13"
