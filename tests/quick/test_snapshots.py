@@ -47,4 +47,4 @@ def test_output(stocked, verb, snapshot):
         done = stocked.cudaenv(*line.split(), code=None, env={"CUDA_VISIBLE_DEVICES": ""})
         errors = sorted(done.stderr.splitlines(True)) if verb == "install" else done.stderr.splitlines(True)  # threads
         shown += f"$ cudaenv {line}\n{done.stdout}{''.join(f'! {text}' for text in errors)}exit {done.returncode}\n"
-    assert re.sub(r"\d+ kB", "N kB", shown.replace(str(stocked.folder), "~")) == snapshot
+    assert re.sub(r" *\d+ kB", " N kB", shown.replace(str(stocked.folder), "~")) == snapshot
