@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
+
 from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.files import children, remove
 from cudaenv.base.host import OS
@@ -102,25 +104,35 @@ def _packages(store: Store, plan: VenvPlan) -> tuple[list[str], list[str], int]:
     wheel, row = wheels[-1], facts.torch(version)
     # By address: PyPI has files of the same names and versions, built for another CUDA.
     packages = [wheel.url if own else f"torch=={wheel.version}"]
-    visions = [
-        file for file in index.files("torchvision") if row and minor(str(file.version)) == row.torchvision and file.tags
-    ]
-    visions = [
-        f
-        for f in visions
-        if str(f.tags).endswith("-any") or (is_for_this_platform(f) and torch_wheels.python_of(f) == plan.python)
-    ]
-    patch = numbers(version)[2:3]
-    if vision := next((file for file in visions if file.version.release[2:3] == patch and own), None):
-        packages.append(vision.url)
-    elif row and row.torchvision and (visions and not own):
-        packages.append(f"torchvision=={row.torchvision}.*")
+    vision = _torchvision(index, row, version, plan.python, by_address=bool(own)) if row else None
+    if vision:
+        packages.append(vision)
     else:
         store.reporter.note(f"the index has no torchvision for torch {version}, so it is left out")
     bounds = facts.torch_bounds(version)
     packages += [*bounds, *(name for name in ("numpy", "setuptools") if not any(b.startswith(name) for b in bounds))]
     size = torch_wheels.download_size(PythonIndex(downloads, [main_index(context)]), wheel)
     return packages, ["--index-url", mirror] if mirror else [], size
+
+
+def _torchvision(index: PythonIndex, row: facts.Torch, torch: str, python: str, *, by_address: bool) -> str | None:
+    files = [
+        file
+        for file in index.files("torchvision")
+        if minor(str(file.version)) == row.torchvision
+        and (str(file.tags).endswith("-any") or (is_for_this_platform(file) and torch_wheels.python_of(file) == python))
+    ]
+    if by_address:  # their patch numbers do not always agree
+        asks = (file for file in reversed(files) if _asks_for(index.requirements(file), torch))
+        return next((file.url for file in asks), None)
+    if files and all(file.is_yanked for file in files):  # as the oldest are, which then need their exact version
+        return f"torchvision=={files[-1].version}"
+    return f"torchvision=={row.torchvision}.*" if files else None
+
+
+def _asks_for(requirements: list[Requirement], torch: str) -> bool:
+    named = (spec for one in requirements if one.name == "torch" for spec in one.specifier if spec.operator == "==")
+    return all(numbers(spec.version.partition("+")[0])[:3] == numbers(torch)[:3] for spec in named)
 
 
 def _fill(store: Store, base: Path, python: str, folder: Path, packages: list[str], indexes: list[str]) -> None:

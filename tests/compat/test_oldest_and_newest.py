@@ -56,7 +56,7 @@ def test_gcc_7_builds_for_torch_1_4_under_a_new_pythons_flags(own_root):
     write(own_root.project / "setup.py", CPP_SETUP)
     write(own_root.project / "m.cpp", CPP_MODULE)
     own_root.cudaenv("install", cwd=own_root.pin("11.2\ngcc=7"))
-    (gcc,) = own_root.store.glob("compilers/gcc-7*/bin/*-gcc")
+    gcc = next(own_root.store.glob("compilers/gcc-7*/bin/*-gcc"))
     assert "unrecognized" in own_root.run(gcc, "-E", "-xc", "-", *HARDENING.split(), code=1).stderr
     own_root.env |= {"PYTHONPATH": str(own_root.folder / "site"), "CFLAGS": HARDENING}
     own_root.cudaenv("exec", python, "setup.py", "build_ext", "--inplace")

@@ -25,7 +25,8 @@ def index(machine):
     for place, local, cuda in (("pypi", "", "12.1"), ("torch/cu118", "+cu118", "11.8")):
         version = "from typing import Optional\n" + torch_version(f"2.2.2{local}", cuda)
         wheels.publish(folder / place, "torch", f"2.2.2{local}", {"torch/version.py": version}, tags=tags)
-        wheels.publish(folder / place, "torchvision", f"0.17.2{local}", {"torchvision.py": ""}, tags=tags)
+        wheels.publish(folder / place, "torchvision", f"0.17.2{local}", {"torchvision.py": ""}, ["torch==2.2.2"], tags)
+        wheels.publish(folder / place, "torchvision", f"0.17.3{local}", {}, ["torch==2.2.3"], tags)
     wheels.publish(folder / "pypi", "torch", "2.99.0", {}, ["cuda-toolkit[cudart]==13.4.1"], tags=tags)
     for name, version in (("numpy", "1.26.4"), ("numpy", "2.2.0"), ("setuptools", "69.0.0"), ("pip", "24.0")):
         wheels.publish(folder / "pypi", name, version, {f"{name}.py": f"version = {version!r}"})

@@ -9,6 +9,7 @@ from support.real import BUILD_TOOLS, TORCH_2_3, UV, activated, environment_over
 PIP = "pip install -v --no-build-isolation --no-deps --no-index ."
 IMPORT = "cd ~ && python -c 'import torch, k'"
 JIT = "from torch.utils.cpp_extension import load\nload('k', ['k.cu'])\n"
+CAST = "int f(pybind11::object x) { return x.cast<int>(); }"
 SAMPLER = "spatial-correlation-sampler==0.5.0"
 SAMPLER_IMPORTS = "python -c 'import torch, spatial_correlation_sampler_backend'"
 
@@ -35,6 +36,11 @@ def _plain(cause, pin, **source):
     )
 
 
+def _with_no_toolkit(command):
+    hidden = "mount -t tmpfs none /usr/local"
+    return f"PATH=$VIRTUAL_ENV/bin:/usr/bin:/bin unshare -Urm sh -c '{hidden} && {command}'"
+
+
 def _including(header, code=""):
     return {"code": f"#include <{header}>\n{code}\n{KERNEL}"}
 
@@ -52,7 +58,7 @@ SLOW = {
     "the system's newer major": Failure(
         "torch-cuda-major-mismatch", "", exports="PATH=$(cudaenv prefix 13.0)/bin:$PATH"
     ),
-    "no toolkit": Failure("cuda-home-unset", "", f"PATH=$VIRTUAL_ENV/bin:/usr/bin:/bin {PIP}"),
+    "no toolkit": Failure("cuda-home-unset", "", _with_no_toolkit(PIP)),
     "a list in CUDA_HOME": Failure("cuda-home-invalid", exports="export CUDA_HOME=:/opt/cuda"),
     "bin in CUDA_HOME": Failure("cuda-home-invalid", exports="export CUDA_HOME=$(cudaenv prefix)/bin"),
     "the environment as CUDA_HOME": Failure("nvcc-missing", exports="export CUDA_HOME=$VIRTUAL_ENV"),
@@ -66,7 +72,7 @@ SLOW = {
         "gcc-too-old", "12.1\ngcc=7", f"cudaenv install; {PIP}", TARGETS, source=_including("c10/util/C++17.h")
     ),
     "gcc 12 and pybind11": Failure(
-        "gcc-known-bad", "12.1\ngcc=system", exports=TARGETS, source=_including("pybind11/pybind11.h")
+        "gcc-known-bad", "12.1\ngcc=system", exports=TARGETS, source=_including("pybind11/pybind11.h", CAST)
     ),
     "C++14": Failure(
         "cxx-standard-too-low", exports=TARGETS, source=_including("ATen/ATen.h") | {"flags": ["-std=c++14"]}
@@ -108,17 +114,16 @@ SLOW = {
         "cudaenv exec python run.py",
     ),
     "the JIT with no toolkit": Failure(
-        "cuda-home-unset", "", "PATH=$VIRTUAL_ENV/bin:/usr/bin:/bin python run.py", proof="cudaenv exec python run.py"
+        "cuda-home-unset", "", _with_no_toolkit("python run.py"), proof="cudaenv exec python run.py"
     ),
     "a published package in isolation": Failure(
-        "not-toolchain", script=f"pip install --use-pep517 --no-deps {SAMPLER}", proof=SAMPLER_IMPORTS
+        "torch-cuda-major-mismatch", script=f"pip install --use-pep517 --no-deps {SAMPLER}", proof=SAMPLER_IMPORTS
     ),
     "a published package with another major": Failure(
         "torch-cuda-major-mismatch",
         "11.8\narch=8.0",
-        "pip install -v --no-build-isolation --no-deps torch-cluster==1.6.3",
-        "export FORCE_CUDA=1",
-        "python -c 'import torch_cluster; assert torch_cluster.cuda_version == 12010'",
+        f"pip install -v --no-build-isolation --no-deps {SAMPLER}",
+        proof=SAMPLER_IMPORTS,
     ),
     "a published wheel for another torch": Failure(
         "torch-abi-mismatch",

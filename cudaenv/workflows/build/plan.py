@@ -120,17 +120,20 @@ def choose_arch(
 ) -> Arch | None:
     named = pin.parse_option("arch", options.arch, "--arch") if options.arch else select(store.context).request.arch
     environ = store.context.environ
+    if named and (lacking := _lacking_target(cuda, named)):
+        known = facts.cuda(str(cuda))
+        raise CudaenvError(
+            f"CUDA {cuda} cannot build for {lacking}",
+            f"it has {targets.dotted(min(known.sm))} to {targets.dotted(max(known.sm))}; "
+            f"try --arch '{known.blind_arch}'",
+        )
     if not named and environ.get(ARCH_LIST) not in (None, "", environ.get(f"_CUDAENV_SET_{ARCH_LIST}")):
         with suppress(CudaenvError):  # torch also takes names, such as Ampere
             named = pin.parse_option("arch", environ[ARCH_LIST], ARCH_LIST)
-    if named and cuda and not facts.is_beyond_catalog(cuda):
-        known = facts.cuda(cuda).sm
-        if unknown := [name for name, _ in targets.parse(named) if int(name.rstrip("af")) not in known]:
-            raise CudaenvError(
-                f"CUDA {cuda} cannot build for {targets.dotted_name(unknown[0])}",
-                f"it has {targets.dotted(min(known))} to {targets.dotted(max(known))}; "
-                f"try --arch '{facts.cuda(cuda).blind_arch}'",
-            )
+        if named and (lacking := _lacking_target(cuda, named)):
+            if code:  # else it is asked again for each target
+                store.reporter.note(f"{ARCH_LIST} is passed over, since CUDA {cuda} cannot build for {lacking}")
+            named = None
     if named or not cuda:
         return Arch(named, False) if named else None
     gpus = sorted({gpu.sm for gpu in read_hardware(store.context).gpus})
@@ -158,6 +161,13 @@ def choose_jobs(store: Store, items: list[Item], arch: Arch | None, options: Opt
     threads = max(1, min(threads, len(arch.targets.split(";")) if arch else threads))
     compilers = resources.memory(store.context) // facts.load("building")["memory_per_compiler"]
     return int(max(1, min(resources.cores(store.context), compilers // threads)))
+
+
+def _lacking_target(cuda: str | None, arch: str) -> str | None:
+    if not cuda or facts.is_beyond_catalog(cuda):
+        return None
+    names = (name for name, _ in targets.parse(arch) if int(name.rstrip("af")) not in facts.cuda(cuda).sm)
+    return next(map(targets.dotted_name, names), None)
 
 
 def _plain_project(folder: Path, is_named: bool) -> list[Target]:
