@@ -52,7 +52,9 @@ def test_a_release_from_pypi(newest, release):
 
 def test_gcc_7_builds_for_torch_1_4_under_a_new_pythons_flags(own_root):
     python = conda_environment(own_root, "python-3.8", "python=3.8", "pip", "setuptools<60") / "bin/python"
-    own_root.run(python, "-m", "pip", "install", "-q", "--no-cache-dir", "-t", own_root.folder / "site", "torch==1.4.0")
+    own_root.run(
+        python, "-m", "pip", "install", "-q", "--no-cache-dir", "-t", own_root.folder / "site", "torch==1.4.0", "numpy"
+    )
     write(own_root.project / "setup.py", CPP_SETUP)
     write(own_root.project / "m.cpp", CPP_MODULE)
     own_root.cudaenv("install", cwd=own_root.pin("11.2\ngcc=7"))

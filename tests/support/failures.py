@@ -9,6 +9,7 @@ from support.real import BUILD_TOOLS, TORCH_2_3, UV, activated, environment_over
 PIP = "pip install -v --no-build-isolation --no-deps --no-index ."
 IMPORT = "cd ~ && python -c 'import torch, k'"
 JIT = "from torch.utils.cpp_extension import load\nload('k', ['k.cu'])\n"
+PYBIND11_2_11 = "-I$(python -c 'import pybind11; print(pybind11.get_include())')"
 CAST = "int f(pybind11::object x) { return x.cast<int>(); }"
 SAMPLER = "spatial-correlation-sampler==0.5.0"
 SAMPLER_IMPORTS = "python -c 'import torch, spatial_correlation_sampler_backend'"
@@ -72,7 +73,10 @@ SLOW = {
         "gcc-too-old", "12.1\ngcc=7", f"cudaenv install; {PIP}", TARGETS, source=_including("c10/util/C++17.h")
     ),
     "gcc 12 and pybind11": Failure(
-        "gcc-known-bad", "12.1\ngcc=system", exports=TARGETS, source=_including("pybind11/pybind11.h", CAST)
+        "gcc-known-bad",
+        "12.1\ngcc=system",
+        exports=f"{TARGETS} NVCC_PREPEND_FLAGS={PYBIND11_2_11}",
+        source=_including("pybind11/pybind11.h", CAST),
     ),
     "C++14": Failure(
         "cxx-standard-too-low", exports=TARGETS, source=_including("ATen/ATen.h") | {"flags": ["-std=c++14"]}
