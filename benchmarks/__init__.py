@@ -1,1 +1,1 @@
-"""`python -m benchmarks [calls] [installs]`: each row beside its peer, in one run."""
+"""`python -m benchmarks [calls] [installs] [builds] [logs]`: each row beside its peer, in one run."""

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.measure import Command, medians, row
+from benchmarks.measure import Command, duration, medians, row
 from cudaenv.base.files import write_atomically as write
 from cudaenv.store.entries import MANIFEST, write_document
 
@@ -29,6 +29,7 @@ def run(scratch: Path) -> None:
     _shims(scratch, base, roots, peers)
     _hook(scratch, roots[5], peers)
     _commands(_project(scratch / "exact", "12.1.1"), roots[5])
+    _attach(scratch, roots[5])
 
 
 def _programs(folder: Path, *names: str) -> Path:
@@ -154,3 +155,13 @@ def _commands(project: Path, environment: dict[str, str]) -> None:
     times = medians(commands | {"click": Command([sys.executable, "-c", "import click"], project, environment)}, 40)
     for line in lines:
         row(f"`{line}`", times[line], {"`import click`": (times["click"], 1.3)})
+
+
+def _attach(scratch: Path, environment: dict[str, str]) -> None:
+    starts = {}
+    for name in ("plain", "attached"):
+        Command([sys.executable, "-m", "venv", "--without-pip", scratch / name], scratch, environment).once()
+        starts[name] = Command([scratch / name / "bin/python", "-c", ""], scratch, environment)
+    Command([CUDAENV, "attach", "--python", scratch / "attached"], scratch / "exact", environment).once()
+    times = medians(starts, 100)
+    print(f"| what `attach` adds to Python's start | {duration(times['attached'] - times['plain'])} | | | 5 ms |")

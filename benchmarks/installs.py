@@ -4,23 +4,33 @@ import json
 import os
 import shutil
 import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks import slow_mirror
 from benchmarks.calls import CUDAENV
 from benchmarks.measure import Command, row
+from cudaenv.base.context import Context
 from cudaenv.base.files import children, disk_size, remove, write_atomically
+from cudaenv.base.reporter import Reporter
+from cudaenv.base.settings import Settings
 from cudaenv.base.text import human_size
 from cudaenv.sources.debian import apt_mirror
+from cudaenv.sources.registry import Sources
+from cudaenv.store.entries import Store
+
+
+def online_environment(scratch: Path) -> dict[str, str]:
+    """With a mirror set, Debian's archive of old releases is never tried."""
+    own = {"HOME": str(scratch), "CUDAENV_ROOT": str(scratch / "root"), "CUDAENV_SOURCES": "conda-forge,debian"}
+    return {"CUDAENV_DEBIAN_MIRROR": apt_mirror() or scratch.as_uri(), **os.environ, **own}
 
 
 def run(scratch: Path) -> None:
-    root, other = scratch / "root", scratch / "other"
-    environment = {
-        **os.environ,
-        "HOME": str(scratch),
-        "CUDAENV_ROOT": str(root),
-        "CUDAENV_SOURCES": "conda-forge,debian",
-    }
+    root, other, environment = scratch / "root", scratch / "other", online_environment(scratch)
 
     def cudaenv(*words: str) -> Command:
         return Command([CUDAENV, *words], scratch, environment)
@@ -38,34 +48,21 @@ def run(scratch: Path) -> None:
             times.append(command.once())
         return [statistics.median(times[start :: len(times) // rounds]) for start in range(len(times) // rounds)]
 
-    minimal, indexes = (
-        plan("12.1", "--minimal")[0],
-        sum(path.stat().st_size for path in root.glob("downloads/indexes/*") if not path.suffix),
-    )
+    minimal, least = plan("12.1", "--minimal")
+    indexes = sum(path.stat().st_size for path in root.glob("downloads/indexes/*") if not path.suffix)
     print(f"| `install 12.1 --minimal`, with gcc and indexes | {human_size(minimal + indexes)} | | | 200 MB |")
 
-    # NVTX's headers may come from another release, which micromamba's solver would refuse. It is spared that file.
-    packages = [name for name in plan("12.1")[1] if not name.startswith("cuda-nvtx-dev")]
-    specs = ["=".join(name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)) for name in packages]
     debs = [name.partition("_")[0] for name in plan("11.8")[1] if name.endswith(".deb")]
-    peer = None
-    if micromamba := shutil.which("micromamba"):
-        words: list[str | Path] = [
-            micromamba,
-            "create",
-            "-y",
-            "--no-deps",
-            "-r",
-            other,
-            "-p",
-            other / "env",
-            "-c",
-            "conda-forge",
-            *specs,
-        ]
-        peer = Command(words, scratch, environment)
-    ours, *theirs = cold(cudaenv("install", "12.1"), peer, 3)
-    row("cold `install 12.1`", ours, {"micromamba": (theirs[0], 1.0)} if theirs else {})
+    peer = _micromamba(other, "conda-forge", plan("12.1")[1], environment)
+    ours, *theirs = cold(cudaenv("install", "12.1"), peer, 5)
+    row("cold `install 12.1`", ours, {"micromamba": (theirs[0], 0.7)} if theirs else {})
+
+    cudaenv("install", "12.1").once()
+    minimal_install = cudaenv("install", "12.1", "--minimal")
+    with _slow_mirror(root, scratch / "mirror/conda-forge") as url:
+        peer = _micromamba(other, url, least, environment)
+        ours, *theirs = cold(minimal_install._replace(environment=environment | {"CUDAENV_CONDA_MIRROR": url}), peer, 1)
+    row("cold `install 12.1 --minimal`, slow link", ours, {"micromamba": (theirs[0], 0.7)} if theirs else {})
 
     peer = _apt(scratch, other, debs, environment)
     ours, *theirs = cold(cudaenv("install", "11.8"), peer, 1)
@@ -79,6 +76,36 @@ def run(scratch: Path) -> None:
     write_atomically(scratch / "second/.cuda-version", "12.1\narch=8.6\n")
     Command([CUDAENV, "exec", "nvcc", "--version"], scratch / "second", environment | {"CUDAENV_OFFLINE": "1"}).once()
     print(f"| a second project, offline, with its own `arch=` | {human_size(disk_size(root) - before)} | | | 1 MB |")
+
+
+def _micromamba(folder: Path, channel: str, files: list[str], environment: dict[str, str]) -> Command | None:
+    if not (micromamba := shutil.which("micromamba")):
+        return None
+    # NVTX's headers may come from another release, which micromamba's solver would refuse. It is spared that file.
+    names = (name.removesuffix(".conda").removesuffix(".tar.bz2") for name in files if "cuda-nvtx-dev" not in name)
+    specs = ["=".join(name.rsplit("-", 2)) for name in names]
+    options = ["-y", "--no-deps", "-r", str(folder), "-p", str(folder / "env"), "--override-channels", "-c", channel]
+    return Command([micromamba, "create", *options, *specs], folder.parent, environment)
+
+
+@contextmanager
+def _slow_mirror(root: Path, channel: Path) -> Iterator[str]:
+    """The address of a channel with conda-forge's own indexes, and the packages that `root` has downloaded."""
+    variables = {**os.environ, "CUDAENV_ROOT": str(root), "CUDAENV_SOURCES": "conda-forge"}
+    downloads = Sources(Store(Context(variables, root, Settings.load(variables), Reporter(sys.stderr)))).downloads
+    for subdir in ("linux-64", "noarch"):
+        (channel / subdir).mkdir(parents=True)
+        shutil.copy(
+            downloads.index("conda-forge", f"{subdir}/repodata.json.zst"), channel / subdir / "repodata.json.zst"
+        )
+        for package in (*root.glob("downloads/*/*.conda"), *root.glob("downloads/*/*.tar.bz2")):
+            os.link(package, channel / subdir / package.name)
+    command = [sys.executable, slow_mirror.__file__, str(channel.parent)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f"{next(server.stdout or iter(['']))[:-1]}/conda-forge"
+        finally:
+            server.kill()
 
 
 def _apt(scratch: Path, folder: Path, packages: list[str], environment: dict[str, str]) -> Command | None:
