@@ -2,19 +2,23 @@
 # `query update` prints the statements that bring the calling shell's variables up to date, and name the folder of shims
 # to put first on PATH. With no argument it prints !NAME=value lines, for the first release's hook.
 
-# Reads the toolchain's own lines. The first character says when one holds: !NAME=value always; +NAME=value if it is
-# unset; ?NAME=value if it names a compiler that is no shim; ^NAME=folder goes at the front of a list.
+# Gives the variable $2 the value $3. $1 says when: ! always; + if it is unset; ? if it names a compiler that is no shim.
+# ^ puts it at the front of a list.
 _ce_apply() {
+  [ "$1" = ! ] || eval "_ce_now=\${$2-}"
+  case $1 in
+    +) [ -z "$_ce_now$_ce_skips_defaults" ] || return 0 ;;
+    \?) if [ -z "$_ce_now" ] || [ -n "$_ce_plain" ] || _ce_reaches_a_shim "$_ce_now"; then return 0; fi ;;
+    ^) set -- "$1" "$2" "$3${_ce_now:+:$_ce_now}" ;;
+  esac
+  _ce_change "$2" "$3"
+}
+
+# The same for lines such as +NAME=value.
+_ce_apply_lines() {
   while IFS= read -r _ce_line; do
-    _ce_name=${_ce_line%%=*} _ce_value=${_ce_line#*=}
-    _ce_name=${_ce_name#?}
-    eval "_ce_now=\${$_ce_name-}"
-    case $_ce_line in
-      +*) [ -z "$_ce_now$_ce_skips_defaults" ] || continue ;;
-      \?*) if [ -z "$_ce_now" ] || [ -n "$_ce_plain" ] || _ce_reaches_a_shim "$_ce_now"; then continue; fi ;;
-      ^*) _ce_value=$_ce_value${_ce_now:+:$_ce_now} ;;
-    esac
-    _ce_change "$_ce_name" "$_ce_value"
+    _ce_name=${_ce_line%%=*}
+    _ce_apply "${_ce_name%"${_ce_name#?}"}" "${_ce_name#?}" "${_ce_line#*=}"
   done
 }
 
@@ -29,7 +33,7 @@ _ce_apply_gpu_targets() {
   else
     _ce_answer=$(command -p cat "$_ce_file")
   fi
-  [ -z "$_ce_answer" ] || _ce_apply <<END
+  [ -z "$_ce_answer" ] || _ce_apply_lines <<END
 $_ce_answer
 END
 }
@@ -50,7 +54,7 @@ _ce_nvcc_shim_is_harmless() {
 }
 
 set -f
-_ce_keeps_record=${1-} _ce_changed='' _ce_front=$_ce_shims/bin _ce_may_cd=1
+_ce_keeps_record=${1-} _ce_changed='' _ce_earlier='' _ce_undone='' _ce_front=$_ce_shims/bin _ce_may_cd=1
 [ -z "$_ce_keeps_record" ] || _ce_undo
 set +f
 _ce_select
@@ -63,12 +67,11 @@ elif [ -n "$_ce_home" ]; then
   . "$_ce_shims/libexec/torch.sh"
   _ce_skips_defaults=''
   if [ -e /dev/nvidiactl ] || [ -e /dev/dxg ]; then _ce_skips_defaults=1; fi
-  _ce_apply <"$_ce_home/environment"
-  [ ! -f "$_ce_home/search-paths" ] || _ce_apply <"$_ce_home/search-paths"
+  if [ -f "$_ce_home/variables.sh" ]; then . "$_ce_home/variables.sh"; else _ce_apply_lines <"$_ce_home/environment"; fi
   [ -z "$_ce_skips_defaults" ] || _ce_apply_gpu_targets
   _ce_separate_caches "${CUDA_HOME##*/}" "$_ce_torch"
 elif ! _ce_nvcc_shim_is_harmless; then
   _ce_front=$_ce_shims/gcc/bin
 fi
-[ -z "$_ce_changed" ] || _ce_put _CUDAENV_NAMES "$_ce_changed"
+_ce_say_what_is_left
 [ -z "$_ce_keeps_record" ] || _ce_say _ce_put_first "$_ce_front"

@@ -7,9 +7,8 @@
 # Prints a statement that sh, zsh and fish read alike. $1 is its start, and $2 a value.
 _ce_say() {
   _ce_rest=$2 _ce_quoted=''
-  while :; do
+  while case $_ce_rest in *[\'\\]*) ;; *) false ;; esac do
     _ce_head=${_ce_rest%%[\'\\]*}
-    [ "$_ce_head" != "$_ce_rest" ] || break
     _ce_rest=${_ce_rest#"$_ce_head"}
     _ce_quoted="$_ce_quoted$_ce_head'\\${_ce_rest%"${_ce_rest#?}"}'" _ce_rest=${_ce_rest#?}
   done
@@ -29,13 +28,16 @@ _ce_drop() {
 _ce_put_back() { case $2 in x*) _ce_put "$1" "${2#x}" ;; *) _ce_drop "$1" ;; esac }
 _ce_is_name() { case $1 in '' | [!A-Z_]* | *[!A-Za-z_]*) return 1 ;; esac }
 
+# Most variables are set again at once, so the caller hears of the undoing only from _ce_say_what_is_left.
+# _ce_earlier lists the old record's names, and _ce_undone those of them that still had our value.
 _ce_undo() {
   [ "${_CUDAENV_DIRENV-${DIRENV_DIR-}}" = "${DIRENV_DIR-}" ] || _ce_undo_uncovered
   for _ce_name in ${_CUDAENV_NAMES-}; do
     _ce_is_name "$_ce_name" || continue
     eval "_ce_now=\${$_ce_name-} _ce_ours=\${_CUDAENV_SET_$_ce_name-} _ce_was=\${_CUDAENV_WAS_$_ce_name-u}"
     if [ "$_ce_now" = "$_ce_ours" ]; then
-      _ce_put_back "$_ce_name" "$_ce_was"
+      case $_ce_was in x*) export "$_ce_name=${_ce_was#x}" ;; *) unset "$_ce_name" ;; esac
+      _ce_undone="$_ce_undone $_ce_name "
     elif [ "$_ce_name" = LD_LIBRARY_PATH ] || [ "$_ce_name" = PYTHONPATH ]; then
       _ce_take_off_list "$_ce_name" "${_ce_ours%%:*}"
     elif [ -n "${DIRENV_DIR-}" ] && _ce_was_not_covered; then
@@ -45,9 +47,23 @@ _ce_undo() {
       _ce_put _CUDAENV_COVERED "${_CUDAENV_COVERED-}$_ce_name "
       _ce_put _CUDAENV_DIRENV "$DIRENV_DIR"
     fi
+    unset "_CUDAENV_SET_$_ce_name" "_CUDAENV_WAS_$_ce_name"
+    _ce_earlier="$_ce_earlier $_ce_name"
+  done
+  unset _CUDAENV_NAMES
+}
+
+_ce_say_what_is_left() {
+  for _ce_name in $_ce_earlier; do
+    case " $_ce_changed" in *" $_ce_name "*) continue ;; esac
+    case $_ce_undone in *" $_ce_name "*) eval "_ce_put_back $_ce_name \"\${$_ce_name+x}\${$_ce_name-u}\"" ;; esac
     _ce_drop "_CUDAENV_SET_$_ce_name" "_CUDAENV_WAS_$_ce_name"
   done
-  [ -z "${_CUDAENV_NAMES-}" ] || _ce_drop _CUDAENV_NAMES
+  if [ -n "$_ce_changed" ]; then
+    _ce_put _CUDAENV_NAMES "$_ce_changed"
+  elif [ -n "$_ce_earlier" ]; then
+    _ce_drop _CUDAENV_NAMES
+  fi
 }
 
 _ce_was_not_covered() { case " ${_CUDAENV_COVERED-}" in *" $_ce_name "*) return 1 ;; esac }
@@ -77,8 +93,10 @@ _ce_change() {
     return
   fi
   eval "_ce_was=\${$1+x}\${$1-u}"
-  _ce_put "_CUDAENV_WAS_$1" "$_ce_was"
-  _ce_put "_CUDAENV_SET_$1" "$2"
-  _ce_put "$1" "$2"
+  export "$1=$2"
+  _ce_say export "_CUDAENV_WAS_$1=$_ce_was"
+  _ce_say export "_CUDAENV_SET_$1=$2"
+  # One that we had exported needs no check for a value that the user had not.
+  case $_ce_undone in *" $1 "*) _ce_say export "$1=$2" ;; *) _ce_say "_ce_set $1" "$2" ;; esac
   _ce_changed="$_ce_changed$1 "
 }

@@ -5,7 +5,7 @@ import re
 import zlib
 from pathlib import Path
 
-from cudaenv.base import host
+from cudaenv.base import host, quoting
 from cudaenv.base.files import children, remove
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import gcc_rules, targets
@@ -114,8 +114,6 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
         gencode=toolchain.arch and " ".join(targets.gencode_flags(toolchain.arch)),
     )
     contents["bin/nvcc"] = script(common + nvcc, "wrapper.sh", "nvcc.sh")
-    if lists := search_paths(toolchain, home):
-        contents["search-paths"] = "".join(f"^{name}={folder}\n" for name, folder in lists.items())
     for name in ("sitecustomize.py", "cudaenv_build.py") if toolchain.repair else ():
         contents[f"libexec/python/{name}"] = payload_text(f"site/{name}")
     if toolchain.libs:
@@ -136,12 +134,23 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
         driver = compiler and compiler.program(gcc_tool(name) or "gcc")
         contents[f"gcc/bin/{name}"] = script(common + values(tool=name, program=driver), "wrapper.sh") + body
     contents[f"bin/{WRAPPER_MARK}"] = contents[f"gcc/bin/{WRAPPER_MARK}"] = ""
-    contents["environment"] = "".join(f"{line}\n" for line in hook_lines(toolchain, home))
+    contents |= _variable_files(toolchain, home)
     contents["request"] = f"{toolchain.request().word()}\n"
     # The shims follow these two links to see, with a builtin, that the store still has both programs.
     contents[".nvcc"] = toolkit.home / "bin/nvcc"
     contents[".gcc"] = compiler.program("g++") if compiler else Path("/bin/sh")
     return contents
+
+
+def _variable_files(toolchain: Toolchain, home: Path) -> _Contents:
+    """sh reads a script in one call, and lines a byte at a time. The lines are for the first release's `query`."""
+    lines = hook_lines(toolchain, home)
+    lists = [f"^{name}={folder}" for name, folder in search_paths(toolchain, home).items()]
+    rules = (line.partition("=") for line in (*lines, *lists))
+    return {
+        "environment": "".join(f"{line}\n" for line in lines),
+        "variables.sh": "".join(f"_ce_apply '{head[0]}' {head[1:]} {quoting.sh(value)}\n" for head, _, value in rules),
+    }
 
 
 def _links(toolchain: Toolchain, home: Path) -> _Contents:
