@@ -38,7 +38,7 @@ _ce_update() {
   [[ -z $_ce_pin || -O $_ce_pin ]] || _ce_files+=$PWD
   _ce_read_variables
   if [[ $_ce_files$_ce_variables != "${_ce_state-}" ]]; then
-    eval "$(/bin/sh "$_ce_shims/libexec/query" update)"
+    eval "$(exec /bin/sh "$_ce_shims/libexec/query" update)"
     _ce_read_variables
     _ce_state=$_ce_files$_ce_variables
   fi

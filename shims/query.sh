@@ -54,7 +54,7 @@ _ce_nvcc_shim_is_harmless() {
 }
 
 set -f
-_ce_keeps_record=${1-} _ce_changed='' _ce_earlier='' _ce_undone='' _ce_front=$_ce_shims/bin _ce_may_cd=1
+_ce_keeps_record=${1-} _ce_front=$_ce_shims/bin _ce_may_cd=1
 [ -z "$_ce_keeps_record" ] || _ce_undo
 set +f
 _ce_select
@@ -75,3 +75,4 @@ elif ! _ce_nvcc_shim_is_harmless; then
 fi
 _ce_say_what_is_left
 [ -z "$_ce_keeps_record" ] || _ce_say _ce_put_first "$_ce_front"
+printf %s "$_ce_said"

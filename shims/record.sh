@@ -4,7 +4,11 @@
 # For each NAME in _CUDAENV_NAMES, _CUDAENV_SET_NAME is the value that we gave it, and _CUDAENV_WAS_NAME the one that
 # it had: x and the text, or u for none. They are exported, so that any child can undo them.
 
-# Prints a statement that sh, zsh and fish read alike. $1 is its start, and $2 a value.
+# The answer is printed whole at the end, since each write would wake the caller.
+_ce_said='' _ce_changed='' _ce_earlier='' _ce_undone='' _ce_newline='
+'
+
+# Adds a statement that sh, zsh and fish read alike. $1 is its start, and $2 a value.
 _ce_say() {
   _ce_rest=$2 _ce_quoted=''
   while case $_ce_rest in *[\'\\]*) ;; *) false ;; esac do
@@ -12,7 +16,7 @@ _ce_say() {
     _ce_rest=${_ce_rest#"$_ce_head"}
     _ce_quoted="$_ce_quoted$_ce_head'\\${_ce_rest%"${_ce_rest#?}"}'" _ce_rest=${_ce_rest#?}
   done
-  printf "%s '%s'\n" "$1" "$_ce_quoted$_ce_rest"
+  _ce_said="$_ce_said$1 '$_ce_quoted$_ce_rest'$_ce_newline"
 }
 
 # These two change this process as well, which then sees what its caller will.
@@ -22,7 +26,7 @@ _ce_put() {
 }
 _ce_drop() {
   unset "$@"
-  printf '_ce_unset %s\n' "$*"
+  _ce_said="${_ce_said}_ce_unset $*$_ce_newline"
 }
 
 _ce_put_back() { case $2 in x*) _ce_put "$1" "${2#x}" ;; *) _ce_drop "$1" ;; esac }
@@ -89,7 +93,7 @@ _ce_take_off_list() {
 _ce_change() {
   if [ -z "$_ce_keeps_record" ]; then # the first release's hook keeps the record itself
     export "$1=$2"
-    printf '!%s=%s\n' "$1" "$2"
+    _ce_said="$_ce_said!$1=$2$_ce_newline"
     return
   fi
   eval "_ce_was=\${$1+x}\${$1-u}"

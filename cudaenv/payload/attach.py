@@ -19,9 +19,9 @@ def attach(project: str, site: str, cudaenv: "dict[str, str]") -> None:
     is_gone = not all(os.path.exists(path) for path in (cudaenv["python"], cudaenv["package"], project))
     words = getattr(sys, "orig_argv", [])[1:3]
     is_cudaenv = any(os.path.basename(word) in ("cudaenv", "cudaenv.exe") or cudaenv["shims"] in word for word in words)
-    if is_gone or is_cudaenv or getattr(sys, "_cudaenv_attached", False):
+    if is_gone or is_cudaenv:
         return
-    sys._cudaenv_attached = True  # type: ignore[attr-defined]  # a venv's .pth files are read twice
+    sys._cudaenv_attached = True  # type: ignore[attr-defined]  # the .pth file looks for it
     inputs = ascii(_inputs(project, site, cudaenv)).encode()
     saved = os.path.join(cudaenv["index"], "attached", format(zlib.crc32(inputs), "08x"))
     known, _, answer = _read(saved).partition(b"\n")

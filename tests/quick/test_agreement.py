@@ -92,7 +92,8 @@ def test_reading_cc(stocked):
 def test_undoing_variables(machine):
     chance, names = random.Random(5), ["CUDA_HOME", "CC", "CUDAToolkit_ROOT", "LD_LIBRARY_PATH"]
     values = ["", "/a", "it's \\ $x", "/a:/b", "u", "x y\nz"]
-    setters = '_ce_set() { export "$1=$2"; }; _ce_unset() { unset "$@"; }; eval "$(_ce_undo)"; env -0'
+    setters = '_ce_set() { export "$1=$2"; }; _ce_unset() { unset "$@"; }; '
+    setters += 'eval "$(_ce_undo; _ce_say_what_is_left; printf %s "$_ce_said")"; env -0'
     for _ in range(40):
         before = {"PATH": "/usr/bin:/bin"} | {name: chance.choice(values) for name in chance.sample(names, 2)}
         changed = record.applied(before, Changes(dict.fromkeys(chance.sample(names, 3), "/ours"), []))

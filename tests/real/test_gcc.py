@@ -142,5 +142,5 @@ def test_ccache_never_serves_another_toolchains_object(real, compiler, form):
     for pin in ("system", "11.2", "12.1", "11.2"):
         real.use_shims().sh(f"{form.format(compiler)} -c a.cu -o a.o", cwd=real.pin(pin))
         seen.append(re.search(r"GCC: \(.*\) (\d+)", real.run("readelf", "-p", ".comment", "a.o").stdout).group(1))
-    assert seen == [real.run("/usr/bin/gcc", "-dumpversion").lines[0], "10", "11", "10"]
+    assert seen == [real.run("/usr/bin/gcc", "-dumpversion").lines[0], "9", "11", "9"]
     assert re.search(r"preprocessed_cache_hit\t[1-9]", real.run("ccache", "--print-stats").stdout)

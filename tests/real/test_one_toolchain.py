@@ -133,7 +133,7 @@ def test_sccache_never_serves_another_toolchains_object(two):
         assert re.search(r"Cache hits +1\n", two.run(program, "--show-stats").stdout)
     finally:
         two.run(program, "--stop-server", code=None)
-    assert seen == [two.run("/usr/bin/gcc", "-dumpversion").lines[0], "11", "10", "11"]
+    assert seen == [two.run("/usr/bin/gcc", "-dumpversion").lines[0], "11", "9", "11"]
 
 
 def test_starship_keeps_pipestatus(two):
