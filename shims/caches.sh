@@ -30,12 +30,14 @@ _ce_separate_cache() {
 # $1 is the toolchain's name, and $2 the torch, if it is known.
 _ce_separate_caches() {
   _ce_label="built $1 $2 ${TORCH_CUDA_ARCH_LIST-}"
-  _ce_rest=${PATH-}:${HOME-}/.local/bin:
+  _ce_rest=${PATH-}:${HOME-}/.local/bin: _ce_searched=''
   while [ -z "$2" ] && [ -n "$_ce_rest" ]; do # outside any environment, each torch that is installed near PATH
-    for _ce_file in "${_ce_rest%%:*}"/../lib/python3*/*-packages/torch-*.dist-info; do
+    _ce_folder=${_ce_rest%%:*}/../lib _ce_rest=${_ce_rest#*:}
+    if [ ! -d "$_ce_folder" ] || [ "$_ce_folder" -ef "$_ce_searched" ]; then continue; fi
+    _ce_searched=$_ce_folder
+    for _ce_file in "$_ce_folder"/python3*/site-packages/torch-*.dist-info "$_ce_folder"/python3*/dist-packages/torch-*.dist-info; do
       case $_ce_label in *" ${_ce_file##*/} "*) ;; *) [ ! -d "$_ce_file" ] || _ce_label="$_ce_label ${_ce_file##*/} " ;; esac
     done
-    _ce_rest=${_ce_rest#*:}
   done
   # With no list, torch builds for this host's GPUs.
   [ -n "${TORCH_CUDA_ARCH_LIST-}" ] || { read -r _ce_value </proc/sys/kernel/hostname && _ce_label=$_ce_label$_ce_value; }

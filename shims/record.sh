@@ -8,15 +8,21 @@
 _ce_said='' _ce_changed='' _ce_earlier='' _ce_undone='' _ce_newline='
 '
 
-# Adds a statement that sh, zsh and fish read alike. $1 is its start, and $2 a value.
-_ce_say() {
-  _ce_rest=$2 _ce_quoted=''
+# Sets _ce_quoted to the text that sh, zsh and fish all read as $1 between single quotes.
+_ce_quote() {
+  _ce_rest=$1 _ce_quoted=''
   while case $_ce_rest in *[\'\\]*) ;; *) false ;; esac do
     _ce_head=${_ce_rest%%[\'\\]*}
     _ce_rest=${_ce_rest#"$_ce_head"}
     _ce_quoted="$_ce_quoted$_ce_head'\\${_ce_rest%"${_ce_rest#?}"}'" _ce_rest=${_ce_rest#?}
   done
-  _ce_said="$_ce_said$1 '$_ce_quoted$_ce_rest'$_ce_newline"
+  _ce_quoted=$_ce_quoted$_ce_rest
+}
+
+# Adds a statement. $1 is its start, and $2 a value.
+_ce_say() {
+  _ce_quote "$2"
+  _ce_said="$_ce_said$1 '$_ce_quoted'$_ce_newline"
 }
 
 # These two change this process as well, which then sees what its caller will.
@@ -96,11 +102,18 @@ _ce_change() {
     _ce_said="$_ce_said!$1=$2$_ce_newline"
     return
   fi
-  eval "_ce_was=\${$1+x}\${$1-u}"
+  case $_ce_undone in
+    *" $1 "*) # it is ours already, and the caller's record still has what it was
+      _ce_quote "$2"
+      _ce_said="${_ce_said}export '$1=$_ce_quoted'${_ce_newline}export '_CUDAENV_SET_$1=$_ce_quoted'$_ce_newline"
+      ;;
+    *)
+      eval "_ce_was=\${$1+x}\${$1-u}"
+      _ce_say export "_CUDAENV_WAS_$1=$_ce_was"
+      _ce_say export "_CUDAENV_SET_$1=$2"
+      _ce_say "_ce_set $1" "$2"
+      ;;
+  esac
   export "$1=$2"
-  _ce_say export "_CUDAENV_WAS_$1=$_ce_was"
-  _ce_say export "_CUDAENV_SET_$1=$2"
-  # One that we had exported needs no check for a value that the user had not.
-  case $_ce_undone in *" $1 "*) _ce_say export "$1=$2" ;; *) _ce_say "_ce_set $1" "$2" ;; esac
   _ce_changed="$_ce_changed$1 "
 }
