@@ -21,6 +21,7 @@ from cudaenv.sources.archives.xz import BlockReader
 
 _NESTED_TOOLKIT = re.compile(r"(\./)?run_files/cuda-linux[^/]*\.run")
 NESTED = "nested/"  # put before the names of the inner runfile's members
+_LARGEST_HEADER = 1 << 20
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, zstandard.ZstdError, EOFError, ValueError)
 
 
@@ -70,13 +71,28 @@ def _packed_tar(file: BinaryIO, start: int, length: int) -> Iterator[Member]:
     return _tar(decompressed(Stream(file, length)))
 
 
+class _Headers:
+    """The stream as tarfile sees it. That keeps a long name whole, whatever size its header claims."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.tell, self.seek, self._read = stream.tell, stream.seek, stream.read
+        self.allowance = _LARGEST_HEADER
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= self.allowance:
+            raise ArchiveError("a header claims an absurd size")
+        self.allowance -= size
+        return self._read(size)
+
+
 def _tar(stream: Stream) -> Iterator[Member]:
     if stream.peek(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE):  # empty, on which older tarfiles seek backwards
         stream.drain()
         return
-    source: Any = stream
-    with tarfile.open(fileobj=source, mode="r:", encoding="utf-8") as archive:
+    headers: Any = _Headers(stream)
+    with tarfile.open(fileobj=headers, mode="r:", encoding="utf-8") as archive:
         while info := archive.next():
+            headers.allowance = _LARGEST_HEADER
             archive.members.clear()  # type: ignore[attr-defined]  # else memory grows with the archive
             kind: Any = "special" if info.issparse() else _TAR_KINDS.get(info.type, "special")
             opener = partial(Stream, stream, info.size)

@@ -10,7 +10,6 @@ import zstandard
 from cudaenv.base.errors import ArchiveError
 
 CHUNK = 1 << 20
-_LARGEST_READ = 16 * CHUNK
 
 
 class Readable(Protocol):
@@ -33,9 +32,7 @@ class Stream:
         self._position -= len(start)
         return start
 
-    def read(self, size: int = -1) -> bytes:
-        if not 0 <= size <= _LARGEST_READ:  # tarfile reads a long name whole, whatever size its header claims
-            raise ArchiveError("a header claims an absurd size")
+    def read(self, size: int) -> bytes:
         if self._length is not None:
             size = min(size, self._length - self._position)
         pieces, self._ahead = [self._ahead[:size]], self._ahead[size:]
