@@ -59,7 +59,7 @@ def members(path: Path) -> Iterator[Member]:
         elif start.startswith(b"!<arch>\n"):
             yield from _packed_tar(file, *_deb_payload(file))
         elif start.startswith(b"PK\x03\x04"):
-            yield from _zip(zipfile.ZipFile(file), is_conda=path.suffix == ".conda")
+            yield from _conda(file) if path.suffix == ".conda" else _zip(zipfile.ZipFile(file))
         else:
             yield from _packed_tar(file, 0, path.stat().st_size)
 
@@ -137,11 +137,17 @@ def _deb_payload(file: BinaryIO) -> tuple[int, int]:
     raise ArchiveError("it is truncated")
 
 
-def _zip(archive: zipfile.ZipFile, is_conda: bool) -> Iterator[Member]:
+def _conda(file: BinaryIO) -> Iterator[Member]:
+    """Its tars are stored plainly, and are read in place: zipfile would take a second checksum of a verified file."""
+    for info in zipfile.ZipFile(file).infolist():
+        if info.filename.endswith(".tar.zst"):
+            file.seek(info.header_offset + 26)
+            name_length, extra_length = (int.from_bytes(file.read(2), "little") for _ in range(2))
+            yield from _packed_tar(file, file.tell() + name_length + extra_length, info.file_size)
+
+
+def _zip(archive: zipfile.ZipFile) -> Iterator[Member]:
     for info in archive.infolist():
         mode = info.external_attr >> 16
-        if is_conda and info.filename.endswith(".tar.zst"):
-            yield from _tar(decompressed(Stream(archive.open(info))))
-        elif not is_conda:
-            kind: Any = "folder" if info.is_dir() else "file" if stat.S_IFMT(mode) in (0, stat.S_IFREG) else "special"
-            yield Member(info.filename, kind, info.file_size, bool(mode & 0o100), "", partial(archive.open, info))
+        kind: Any = "folder" if info.is_dir() else "file" if stat.S_IFMT(mode) in (0, stat.S_IFREG) else "special"
+        yield Member(info.filename, kind, info.file_size, bool(mode & 0o100), "", partial(archive.open, info))

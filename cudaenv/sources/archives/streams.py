@@ -9,7 +9,7 @@ import zstandard
 
 from cudaenv.base.errors import ArchiveError
 
-CHUNK = 1 << 20
+CHUNK = 1 << 18  # it stays in the processor's cache from one step to the next
 
 
 class Readable(Protocol):

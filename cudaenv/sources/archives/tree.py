@@ -1,5 +1,6 @@
 """Writing archives' members into one staging folder, and nowhere else."""
 
+import io
 import os
 import posixpath
 import re
@@ -16,7 +17,7 @@ from cudaenv.sources.archives.streams import CHUNK
 Placer = Callable[[str], str | None]  # from a member's name to its place in the tree, or None to leave it out
 _MOST_MEMBERS = 500_000
 _LARGEST_RATIO = 40  # real packages reach about 12
-_ALWAYS_ALLOWED = 256 * CHUNK
+_ALWAYS_ALLOWED = 256 << 20
 
 
 class Tree:
@@ -73,7 +74,7 @@ class Tree:
             descriptor = os.open(self._prepared(name), flags, 0o777 if member.executable else 0o666)
         except FileExistsError:
             return
-        with open(descriptor, "wb") as file:
+        with open(descriptor, "wb", io.DEFAULT_BUFFER_SIZE) as file:  # a stated size spares a system call
             source, left = member.open(), member.size
             while left:
                 tasks.check_cancelled()

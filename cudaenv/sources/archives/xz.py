@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from cudaenv.sources.archives.streams import CHUNK
 
+_LARGEST_INDEX = 1 << 20
 _HEADER = _FOOTER = 12
 
 
@@ -34,7 +35,7 @@ class BlockReader:
         file.seek(start + length - _FOOTER)
         footer = file.read(_FOOTER)
         index_size = (struct.unpack("<I", footer[4:8])[0] + 1) * 4 if footer[10:] == b"YZ" else length
-        if index_size > min(length - _HEADER - _FOOTER, CHUNK):
+        if index_size > min(length - _HEADER - _FOOTER, _LARGEST_INDEX):
             return None
         index_start = file.seek(start + length - _FOOTER - index_size)
         values = _varints(file.read(index_size)[1:])
@@ -49,7 +50,7 @@ class BlockReader:
         while size and (self._left or self._next_block()):
             packed = b""
             if self._decoder.needs_input:
-                packed = self._file.read(min(self._packed_left, CHUNK // 4))
+                packed = self._file.read(min(self._packed_left, CHUNK))
                 if not packed:
                     raise EOFError("an xz block ends early")
                 self._packed_left -= len(packed)
