@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 from typing import IO, Any, Protocol
 
@@ -71,7 +72,8 @@ def decompressed(stream: Stream) -> Stream:
         reader = lzma.LZMAFile(source)  # noqa: SIM115  # it holds no descriptor
     elif magic.startswith(b"\x28\xb5\x2f\xfd"):
         decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 28)
-        reader = decompressor.stream_reader(source, read_size=CHUNK, read_across_frames=True, closefd=False)
+        frames: Any = decompressor.stream_reader(source, read_size=CHUNK, read_across_frames=True, closefd=False)
+        reader = io.BufferedReader(frames, CHUNK // 4)  # each of its own reads gives up the GIL, however small
     else:
         return stream
     return Stream(reader)
