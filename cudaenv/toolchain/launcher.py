@@ -25,6 +25,15 @@ except ImportError as error:
     )
 main({folders!a}, {arguments})
 """
+_ATTACHMENT = """\
+import sys
+sys.path.insert(0, {folder!a})
+try:
+    from _cudaenv_attach import attach
+finally:
+    del sys.path[0]
+attach(project, site, {cudaenv!a})
+"""
 
 
 def python() -> str:
@@ -59,10 +68,15 @@ def attachment_script_path(settings: Settings) -> Path:
     return settings.shim_home / "libexec" / f"attach-{host.platform()}.py"
 
 
-def attachment_script(store: Store) -> str:
-    """The .pth file that runs it gives it `project` and `site`."""
+def attachment_files(store: Store) -> dict[Path, str]:
+    """A module, whose bytecode Python keeps, then the script that a .pth file runs with `project` and `site`."""
     settings = store.settings
     places = {"python": python(), "package": __file__, "launcher": launcher_path(settings), "index": store.index}
     places |= {"shims": settings.shim_home, "global": settings.global_file}
     cudaenv = {name: str(path) for name, path in places.items()}
-    return f"{payload_text('attach.py')}\n\nattach(project, site, {cudaenv!a})\n"
+    script = attachment_script_path(settings)
+    folder = script.with_suffix("")
+    return {
+        folder / "_cudaenv_attach.py": payload_text("attach.py"),
+        script: _ATTACHMENT.format(folder=str(folder), cudaenv=cudaenv),
+    }

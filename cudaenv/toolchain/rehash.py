@@ -13,7 +13,7 @@ from cudaenv.base.host import OS
 from cudaenv.store.entries import KINDS, Store
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.hooks import hook_file, hook_text
-from cudaenv.toolchain.launcher import attachment_script, attachment_script_path, launcher_path, launcher_text, python
+from cudaenv.toolchain.launcher import attachment_files, launcher_path, launcher_text, python
 
 
 def rehash(store: Store) -> None:
@@ -64,7 +64,8 @@ def _write_everything(store: Store) -> None:
         # Without the mark, PowerShell 5.1 reads a file in the local code page.
         mark = "\ufeff" if shell == "powershell" else ""
         write_atomically(hook_file(store, shell), mark + hook_text(store, shell))
-    write_atomically(attachment_script_path(store.settings), attachment_script(store))
+    for path, text in attachment_files(store).items():
+        write_atomically(path, text)
     platform.current().write_shims(store)
     write_atomically(store.index / ".generation", os.urandom(8).hex() + "\n")
     write_atomically(store.index / ".stamp", _stamp(store))

@@ -20,7 +20,7 @@ from cudaenv.workflows.hook import towards_the_shims
 PTH_NAME = "cudaenv-attach.pth"
 _PTH = (
     "# Written by `cudaenv attach`, format 1. It does nothing once cudaenv is gone.\n"
-    # A venv's .pth files are read twice, and compiling the script is most of its cost.
+    # A venv's .pth files are read twice.
     "import os, sys; hasattr(sys, '_cudaenv_attached') or os.access({script!a}, os.R_OK) and "
     "(lambda file: (exec(file.read(), {names!a}), file.close()))(open({script!a}, 'rb'))\n"
 )
