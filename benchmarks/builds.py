@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 import sys
 from pathlib import Path
 
@@ -20,7 +19,6 @@ flags = {{"cxx": [], "nvcc": [f"-gencode=arch=compute_{{sm}},code=sm_{{sm}}" for
 extension = CUDAExtension("twice", ["module.cpp", "kernel.cu"], extra_compile_args=flags)
 setup(name="twice", ext_modules=[extension], cmdclass={{"build_ext": BuildExtension}})
 """
-ROUNDS = 3
 
 
 def run(scratch: Path) -> None:
@@ -35,14 +33,15 @@ def run(scratch: Path) -> None:
     pip = Command([CUDAENV, "exec", "pip", "install", *options, "."], project, environment)
     build = Command([CUDAENV, "build", "--arch", "8.0"], project, environment)
 
+    def from_nothing(command: Command) -> float:
+        for folder in (project / "build", *scratch.glob("root/*/builds")):
+            remove(folder)
+        return command.once()
+
     def cold(targets: list[int]) -> tuple[float, float]:
         (project / "setup.py").write_text(SETUP.format(targets=targets))
-        times = []
-        for command in (pip, build) * ROUNDS:
-            for folder in (project / "build", *scratch.glob("root/*/builds")):
-                remove(folder)
-            times.append(command.once())
-        return statistics.median(times[1::2]), statistics.median(times[::2])
+        theirs = from_nothing(pip)
+        return from_nothing(build), theirs
 
     ours, theirs = cold([60, 61, 70, 75, 80])
     row("cold `build`, five hard-coded targets", ours, {"pip": (theirs, 0.6)})
