@@ -13,8 +13,8 @@ from cudaenv.base.files import write_atomically
 from cudaenv.base.host import OS
 from cudaenv.base.reporter import Reporter
 from cudaenv.catalog import facts
-from cudaenv.project import pin
-from cudaenv.project.selection import Selection, select
+from cudaenv.selection import pin
+from cudaenv.selection.select import Selection, select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import resolve
@@ -103,7 +103,7 @@ def _update(store: Store) -> None:
 
 def _attached(store: Store, prefix: str) -> None:
     """Prints the same for payload/attach.py."""
-    from cudaenv.workflows.attach import attached_environment
+    from cudaenv.environments.attach import attached_environment
 
     changes = _difference(store, attached_environment(store, Path(prefix)))
     text = "".join(f"{name}\0" if value is None else f"{name}={value}\0" for name, value in changes.items())
@@ -116,7 +116,7 @@ def _difference(store: Store, wanted: dict[str, str]) -> dict[str, str | None]:
 
 
 def _repair(store: Store, cuda: str, arch: str, tool: str, program: str, *arguments: str) -> None:
-    from cudaenv.toolchain.repair import Call, compile_with_repairs
+    from cudaenv.compiler.repair import Call, compile_with_repairs
 
     code, complaints = compile_with_repairs(store.context, Call(cuda, arch, tool == "nvcc", program, list(arguments)))
     sys.stderr.buffer.write(complaints)

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Which request governs this directory, with builtins only. cudaenv/project/selection.py holds the full rules.
+# Which request governs this directory, with builtins only. cudaenv/selection/select.py holds the full rules.
 #
 # _ce_select sets:
 #   _ce_scope   shell, local, global or default

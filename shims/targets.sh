@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Puts the pin's targets, $_ce_gencode, in place of those in $_ce_dropped. cudaenv/catalog/targets.py has the same rule.
+# Puts the pin's targets, $_ce_gencode, in place of those in $_ce_dropped. cudaenv/catalog/architectures.py has the same rule.
 
 _ce_flags=''
 for _ce_flag in $_ce_gencode; do

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cudaenv.base.host import OS
 from cudaenv.base.versions import numbers
-from cudaenv.catalog import facts, targets
+from cudaenv.catalog import architectures, facts
 
 _PYTORCHS_INDEXES = "https://download.pytorch.org/whl/"
 
@@ -16,7 +16,7 @@ def index_for(cuda: str, mirror: str | None) -> str:
 def has_code_for(torch: facts.Torch, cuda: str, gpu: int) -> bool:
     embedded = facts.load("compatibility")["embedded_sm"]
     built = [sm for sm in facts.cuda(cuda).sm if sm <= torch.sm_max and sm not in embedded]
-    return any(targets.runs_on(sm, False, gpu) for sm in built)
+    return any(architectures.runs_on(sm, False, gpu) for sm in built)
 
 
 def driver_runs(driver: str | None, cuda: str) -> bool:

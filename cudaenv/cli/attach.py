@@ -4,9 +4,9 @@ import click
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import json_option, open_store, print_json
+from cudaenv.environments.attach import attach, detach
 from cudaenv.machine.interpreter import environment_to_change
-from cudaenv.project.selection import find_pin
-from cudaenv.workflows.attach import attach, detach
+from cudaenv.selection.select import find_pin
 
 
 @click.command("attach")

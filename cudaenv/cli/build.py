@@ -7,8 +7,8 @@ from cudaenv.base.versions import minor
 from cudaenv.catalog import repairs
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.sync import environment_options
-from cudaenv.project.pin import ON
-from cudaenv.project.selection import select
+from cudaenv.selection.pin import ON
+from cudaenv.selection.select import select
 from cudaenv.workflows import sync
 from cudaenv.workflows.build.plan import Item, Options, Plan, find_items, preview
 from cudaenv.workflows.build.run import Result, build, prepare

@@ -8,9 +8,9 @@ import click
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import gcc_option, json_option, open_store, print_json
-from cudaenv.project import pin
-from cudaenv.project.pin import PIN_NAME, SYSTEM, Request
-from cudaenv.project.selection import find_pin
+from cudaenv.selection import pin
+from cudaenv.selection.pin import PIN_NAME, SYSTEM, Request
+from cudaenv.selection.select import find_pin
 from cudaenv.store.entries import Store
 from cudaenv.workflows.choose import Change, checked_request, set_file
 

@@ -3,7 +3,7 @@ import click
 from cudaenv.base import quoting
 from cudaenv.base.host import OS
 from cudaenv.cli.common import SHELLS, json_option, open_store, print_json
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.environment import build_changes
 from cudaenv.toolchain.record import undone

@@ -6,7 +6,7 @@ import click
 from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.diagnose.explain import explain
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 
 
 @click.command("explain")

@@ -11,8 +11,8 @@ from cudaenv.catalog import facts
 from cudaenv.cli.common import gcc_option
 from cudaenv.install.preview import newest_release
 from cudaenv.install.request import Contents, InstallRequest, Origin, Reuse, Size
-from cudaenv.project import pin
-from cudaenv.project.selection import select
+from cudaenv.selection import pin
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.store.lockfile import find_lock
 from cudaenv.workflows.implied import implied_request

@@ -7,7 +7,7 @@ from cudaenv.cli.common import gcc_option, json_option, open_store, print_json
 from cudaenv.install.installer import install
 from cudaenv.install.link import link, scan
 from cudaenv.install.request import InstallRequest
-from cudaenv.project.pin import Request
+from cudaenv.selection.pin import Request
 from cudaenv.store.entries import Store
 
 

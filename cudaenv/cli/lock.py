@@ -6,7 +6,7 @@ from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.install_options import content_options, request_from_options
 from cudaenv.install.preview import whole_plan
 from cudaenv.install.request import Size
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.sources.registry import Sources
 from cudaenv.store.lockfile import lock_path, write_parts
 from cudaenv.toolchain.rehash import rehash

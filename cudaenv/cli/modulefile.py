@@ -4,7 +4,7 @@ from cudaenv.base import quoting
 from cudaenv.base.errors import CudaenvError
 from cudaenv.catalog import facts
 from cudaenv.cli.common import open_store
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import resolve
 from cudaenv.toolchain.variables import ARCH_LIST, compiler_variables, fixed_variables, search_paths

@@ -3,7 +3,7 @@ import click
 from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.machine.programs import system_home
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import resolve
 

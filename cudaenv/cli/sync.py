@@ -9,7 +9,7 @@ from cudaenv.base.versions import major
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.install_options import minimal_option
 from cudaenv.install.request import Size
-from cudaenv.project.pin import ON
+from cudaenv.selection.pin import ON
 from cudaenv.workflows import sync
 from cudaenv.workflows.implied import warn_if_hopeless
 

@@ -3,7 +3,7 @@ import click
 from cudaenv.base.text import human_size
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.install.cleanup import uninstall
-from cudaenv.project import pin
+from cudaenv.selection import pin
 
 
 @click.command("uninstall")

@@ -2,8 +2,8 @@ import click
 
 from cudaenv.base.errors import NotInstalledError
 from cudaenv.cli.common import json_option, open_store, print_json
-from cudaenv.project.pin import SYSTEM
-from cudaenv.project.selection import select
+from cudaenv.selection.pin import SYSTEM
+from cudaenv.selection.select import select
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import resolve
 

@@ -6,8 +6,8 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.text import human_size
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.machine.programs import system_program
-from cudaenv.project.pin import SYSTEM
-from cudaenv.project.selection import select
+from cudaenv.selection.pin import SYSTEM
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Entry, Store
 from cudaenv.toolchain.resolve import resolve
 

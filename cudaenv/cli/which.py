@@ -6,7 +6,7 @@ from cudaenv.base.errors import NotInstalledError, ToolMissingError
 from cudaenv.base.host import OS
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.machine.programs import system_program
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import gcc_tool, resolve

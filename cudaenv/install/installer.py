@@ -18,8 +18,8 @@ from cudaenv.install.plan import InstallPlan, plan_install
 from cudaenv.install.planner import first_that_works
 from cudaenv.install.request import InstallRequest, Reuse, check_gcc, check_version, warn_of_bad_pair
 from cudaenv.machine.cuda_home import gcc_limit, nvcc_of, nvcc_version, stated_version
-from cudaenv.project.pin import SYSTEM
-from cudaenv.project.selection import COMMAND_LINE
+from cudaenv.selection.pin import SYSTEM
+from cudaenv.selection.select import COMMAND_LINE
 from cudaenv.sources import toolkit_tree
 from cudaenv.store.entries import Entry, Pairing, Store, write_document
 from cudaenv.store.locks import installing, locked, may_lock

@@ -11,7 +11,7 @@ from cudaenv.base.versions import minor, parse_cuda
 from cudaenv.catalog import facts
 from cudaenv.machine.cuda_home import gcc_limit, include_folder, library_folder, nvcc_of, nvcc_version, stated_version
 from cudaenv.machine.programs import is_ours, system_home
-from cudaenv.project import pin
+from cudaenv.selection import pin
 from cudaenv.sources import driver_stubs, toolkit_tree
 from cudaenv.store.entries import MENDED, Entry, Store
 from cudaenv.store.locks import locked

@@ -8,7 +8,7 @@ from cudaenv.base.versions import is_number, is_prefix
 from cudaenv.catalog import facts
 from cudaenv.install.planner import FixedPlanner, Offer, Planner
 from cudaenv.install.request import InstallRequest, Reuse, check_version
-from cudaenv.project.selection import COMMAND_LINE
+from cudaenv.selection.select import COMMAND_LINE
 from cudaenv.sources.given import identify
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Entry, Store

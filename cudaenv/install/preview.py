@@ -10,7 +10,7 @@ from cudaenv.catalog import facts, gcc_rules
 from cudaenv.install.plan import plan_install
 from cudaenv.install.planner import Offer, Planner, first_that_works
 from cudaenv.install.request import InstallRequest, check_gcc, check_version, warn_of_bad_pair
-from cudaenv.project.pin import SYSTEM
+from cudaenv.selection.pin import SYSTEM
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Entry, Store
 from cudaenv.store.parts import Part

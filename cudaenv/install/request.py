@@ -10,9 +10,9 @@ from cudaenv.base.host import OS
 from cudaenv.base.reporter import Reporter
 from cudaenv.base.versions import is_number, minor
 from cudaenv.catalog import components, facts, gcc_rules
-from cudaenv.project import pin
-from cudaenv.project.pin import SYSTEM, Request
-from cudaenv.project.selection import COMMAND_LINE
+from cudaenv.selection import pin
+from cudaenv.selection.pin import SYSTEM, Request
+from cudaenv.selection.select import COMMAND_LINE
 from cudaenv.store.entries import Entry, Store
 
 

@@ -8,7 +8,7 @@ from cudaenv.base.text import human_size
 from cudaenv.catalog import components, facts
 from cudaenv.install.planner import Planner
 from cudaenv.install.request import InstallRequest, Size
-from cudaenv.project.pin import SYSTEM
+from cudaenv.selection.pin import SYSTEM
 from cudaenv.store.manifest import Artifact
 from cudaenv.store.parts import Part
 

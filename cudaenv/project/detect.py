@@ -16,9 +16,9 @@ from cudaenv.project.constraints import CPU, ROCM, Constraint, admits
 from cudaenv.project.declared import Declared, project_files, read_declared
 from cudaenv.project.limits import read_limited
 from cudaenv.project.need import Bounds, Need, NewTorchError, NoTorchError, OpenChoiceError
-from cudaenv.project.selection import find_pin
 from cudaenv.project.tree import source_files
 from cudaenv.project.written import Statement, Written
+from cudaenv.selection.select import find_pin
 
 _NOT_THE_PROJECTS = re.compile(
     r"(?i)tests?|docs?|examples?|demos?|third.?party|extern(al)?|submodules|vendor|benchmarks?"

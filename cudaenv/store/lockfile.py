@@ -10,8 +10,8 @@ from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import read_text, write_atomically
 from cudaenv.base.host import OS
-from cudaenv.project.pin import LOCK_NAME
-from cudaenv.project.selection import Selection
+from cudaenv.selection.pin import LOCK_NAME
+from cudaenv.selection.select import Selection
 from cudaenv.store.entries import NewerFormatError
 from cudaenv.store.parts import Part
 

@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from cudaenv.catalog import components, facts
-from cudaenv.project.pin import NAME
+from cudaenv.selection.pin import NAME
 from cudaenv.store.entries import KINDS, Kind
 from cudaenv.store.manifest import Artifact, Manifest
 

@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping
 
 from cudaenv.base.host import OS
-from cudaenv.catalog import targets
+from cudaenv.catalog import architectures
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.programs import reaches_a_shim
 from cudaenv.machine.torch import active_torch
+from cudaenv.selection.pin import SYSTEM
 from cudaenv.store.entries import Store
 from cudaenv.toolchain import platform, record
 from cudaenv.toolchain.resolve import Toolchain
@@ -52,7 +53,7 @@ def default_targets(store: Store, toolchain: Toolchain) -> str | None:
     """None where torch's and CMake's own choice is right."""
     gpus = sorted({gpu.sm for gpu in read_hardware(store.context).gpus})
     torch = active_torch(store.context, store.context.start) if gpus else None
-    chosen = targets.default(toolchain.toolkit.version, gpus, torch.known_targets() if torch else None)
+    chosen = architectures.default(toolchain.toolkit.version, gpus, torch.known_targets() if torch else None)
     if chosen and chosen.notice and not store.context.environ.get(ARCH_LIST):
         _say_once(store, f"{toolchain.toolkit.name}-{max(gpus)}-{chosen.arch}", chosen.notice)
     return chosen.arch if chosen else None
@@ -67,3 +68,15 @@ def _say_once(store: Store, name: str, notice: str) -> None:
             mark.touch()
         except OSError:
             pass  # a read-only store repeats the notice
+
+
+def towards_the_shims(store: Store) -> Changes:
+    """An inherited CUDA_HOME would quietly stand in for a missing toolkit. The shims' nvcc says what to install."""
+    return Changes(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(store.settings.shim_home)), [])
+
+
+def chosen_environment(store: Store, toolchain: Toolchain | None) -> dict[str, str]:
+    """The choice holds for every child, wherever it runs."""
+    environment = environment_for(store, toolchain)
+    environment["CUDAENV_VERSION"] = toolchain.request().word() if toolchain else SYSTEM
+    return environment | ({"_CUDAENV_HOME": environment["CUDA_HOME"]} if toolchain else {})

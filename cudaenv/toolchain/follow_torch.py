@@ -5,8 +5,8 @@ from cudaenv.base.host import OS
 from cudaenv.base.versions import minor
 from cudaenv.catalog import gcc_rules
 from cudaenv.machine.torch import active_torch, no_cuda
-from cudaenv.project.pin import SYSTEM, Request
-from cudaenv.project.selection import Selection
+from cudaenv.selection.pin import SYSTEM, Request
+from cudaenv.selection.select import Selection
 from cudaenv.store.entries import Store
 
 

@@ -9,8 +9,8 @@ from cudaenv.base.errors import CudaenvError, NotInstalledError
 from cudaenv.base.files import write_atomically
 from cudaenv.base.host import OS
 from cudaenv.base.versions import is_number, is_prefix, major, minor
-from cudaenv.project.pin import LOCK_NAME, ON, SYSTEM, TORCH, Request
-from cudaenv.project.selection import Selection
+from cudaenv.selection.pin import LOCK_NAME, ON, SYSTEM, TORCH, Request
+from cudaenv.selection.select import Selection
 from cudaenv.store.entries import Entry, Store
 
 GCC_TOOLS = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++", "cpp": "cpp"}

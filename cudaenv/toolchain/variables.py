@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.base.host import OS
-from cudaenv.catalog import facts, targets
+from cudaenv.catalog import architectures, facts
 from cudaenv.toolchain.resolve import Toolchain
 
 ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
@@ -54,7 +54,7 @@ def fixed_variables(toolchain: Toolchain, home: Path) -> dict[str, str]:
 
 
 def target_variables(arch: str) -> dict[str, str]:
-    return {ARCH_LIST: arch, "CUDAARCHS": targets.cmake_list(arch)}
+    return {ARCH_LIST: arch, "CUDAARCHS": architectures.cmake_list(arch)}
 
 
 def search_paths(toolchain: Toolchain, home: Path) -> dict[str, Path]:

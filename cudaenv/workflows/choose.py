@@ -6,9 +6,9 @@ from typing import NamedTuple
 from cudaenv.base.errors import NotInstalledError, UsageError
 from cudaenv.base.versions import is_number
 from cudaenv.catalog import gcc_rules
-from cudaenv.project import pin
-from cudaenv.project.pin import ON, SYSTEM, TORCH, Request
-from cudaenv.project.selection import COMMAND_LINE
+from cudaenv.selection import pin
+from cudaenv.selection.pin import ON, SYSTEM, TORCH, Request
+from cudaenv.selection.select import COMMAND_LINE
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.rehash import refresh_if_stale
 from cudaenv.toolchain.resolve import find, mark_as_pinned

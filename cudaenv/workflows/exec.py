@@ -10,10 +10,10 @@ from cudaenv.install.request import Contents, Size
 from cudaenv.machine.cuda_home import nvcc_of
 from cudaenv.machine.torch import active_torch
 from cudaenv.project.need import NoTorchError
-from cudaenv.project.pin import SYSTEM
-from cudaenv.project.selection import Selection, select
+from cudaenv.selection.pin import SYSTEM
+from cudaenv.selection.select import Selection, select
 from cudaenv.store.entries import Store
-from cudaenv.toolchain.environment import environment_for
+from cudaenv.toolchain.environment import chosen_environment
 from cudaenv.toolchain.rehash import refresh_if_stale
 from cudaenv.toolchain.resolve import Toolchain, find
 from cudaenv.workflows.implied import implied_request
@@ -39,13 +39,6 @@ def run(store: Store, cuda: str | None, command: tuple[str, ...], *, libs: bool 
     if code > 0:
         store.reporter.note("cudaenv: if a build failed, `cudaenv explain LOG` names the cause in its output")
     return code
-
-
-def chosen_environment(store: Store, toolchain: Toolchain | None) -> dict[str, str]:
-    """The choice holds for every child, wherever it runs."""
-    environment = environment_for(store, toolchain)
-    environment["CUDAENV_VERSION"] = toolchain.request().word() if toolchain else SYSTEM
-    return environment | ({"_CUDAENV_HOME": environment["CUDA_HOME"]} if toolchain else {})
 
 
 def ensure_toolchain(store: Store, selection: Selection, size: Size = Size.AS_INSTALLED) -> Toolchain | None:

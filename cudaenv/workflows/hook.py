@@ -4,10 +4,10 @@ import os
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.machine.programs import system_program
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain import record
-from cudaenv.toolchain.environment import build_changes
+from cudaenv.toolchain.environment import build_changes, towards_the_shims
 from cudaenv.toolchain.resolve import resolve
 from cudaenv.toolchain.variables import Changes
 
@@ -36,8 +36,3 @@ def hook_changes(store: Store) -> Changes:
     except CudaenvError as error:
         store.reporter.error(error)
         return towards_the_shims(store)
-
-
-def towards_the_shims(store: Store) -> Changes:
-    """An inherited CUDA_HOME would quietly stand in for a missing toolkit. The shims' nvcc says what to install."""
-    return Changes(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(store.settings.shim_home)), [])

@@ -6,8 +6,8 @@ from cudaenv.install.request import InstallRequest, Origin
 from cudaenv.machine.torch import active_torch
 from cudaenv.project.detect import detect
 from cudaenv.project.need import Need
-from cudaenv.project.pin import TORCH
-from cudaenv.project.selection import Selection
+from cudaenv.selection.pin import TORCH
+from cudaenv.selection.select import Selection
 from cudaenv.store.entries import Store
 from cudaenv.store.lockfile import find_lock
 from cudaenv.toolchain.follow_torch import fitted

@@ -8,22 +8,22 @@ from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.host import OS
 from cudaenv.base.versions import is_number, is_prefix, major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
+from cudaenv.environments.choose_torch import choose
 from cudaenv.install.request import Contents, InstallRequest, Origin, Size
 from cudaenv.machine.pythons import Python
 from cudaenv.machine.torch import first_torch
-from cudaenv.project import pin
 from cudaenv.project.detect import Project
 from cudaenv.project.need import Need, NoTorchError, OpenChoiceError
-from cudaenv.project.pin import LOCK_NAME, NEAREST, ON, PIN_NAME, TORCH, Request
-from cudaenv.project.selection import select
+from cudaenv.selection import pin
+from cudaenv.selection.pin import LOCK_NAME, NEAREST, ON, PIN_NAME, TORCH, Request
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.follow_torch import fitted
 from cudaenv.toolchain.resolve import resolve
-from cudaenv.workflows.choose_torch import choose
 from cudaenv.workflows.kept_binaries import warn_after_change
 
 if TYPE_CHECKING:
-    from cudaenv.workflows.venv import VenvPlan
+    from cudaenv.environments.venv import VenvPlan
 
 
 class Options(NamedTuple):
@@ -81,7 +81,7 @@ def find_match(store: Store, options: Options) -> Match:
         )
         need = need._replace(warnings=(*need.warnings, kept))
     if makes_venv:
-        from cudaenv.workflows.venv import plan_venv
+        from cudaenv.environments.venv import plan_venv
 
         return Match(need, path, current, request, gcc, project.python(), plan_venv(store, project, need))
     return Match(need, path, current, request, gcc, None if need.installed else project.python())
@@ -94,8 +94,8 @@ def apply(store: Store, match: Match, options: Options) -> Match:
             f"cudaenv has no CUDA {match.need.cuda}; its oldest is 8.0", "install a torch built for 8.0 or later"
         )
     if match.venv:
-        from cudaenv.workflows.attach import attach
-        from cudaenv.workflows.venv import make_venv
+        from cudaenv.environments.attach import attach
+        from cudaenv.environments.venv import make_venv
 
         # First, since torch is of use even if its toolkit cannot be had.
         attach(store, make_venv(store, match.venv), match.pin_file.parent)

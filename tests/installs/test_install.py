@@ -14,7 +14,7 @@ from support.server import Server
 from cudaenv.catalog import facts
 from cudaenv.install.preview import preview
 from cudaenv.install.request import InstallRequest
-from cudaenv.project.pin import Request
+from cudaenv.selection.pin import Request
 from cudaenv.store.entries import Store
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from support import replicas
 from support.machine import REPOSITORY, write
 
-from cudaenv.catalog import targets
+from cudaenv.catalog import architectures
 from cudaenv.machine.programs import reaches_a_shim
 from cudaenv.machine.torch import active_torch
-from cudaenv.project.selection import BUILD_DIRECTORIES, is_build_directory
+from cudaenv.selection.select import BUILD_DIRECTORIES, is_build_directory
 from cudaenv.toolchain import record
 from cudaenv.toolchain.posix.scripts import piece
 from cudaenv.toolchain.variables import Changes
@@ -23,8 +23,8 @@ def test_dropping_targets(stocked):
         stocked.pin(f"12.1\narch={arch}")
         for _ in range(30):
             arguments = chance.choices(words, k=chance.randrange(6))
-            if "-ptx" not in targets.split_arguments(arguments)[0]:  # as an option's value it means nothing
-                assert stocked.run("nvcc", *arguments).lines[3:] == targets.retargeted(arguments, arch), arguments
+            if "-ptx" not in architectures.split_arguments(arguments)[0]:  # as an option's value it means nothing
+                assert stocked.run("nvcc", *arguments).lines[3:] == architectures.retargeted(arguments, arch), arguments
     kept = stocked.run("nvcc", "-arch=sm_90a", cwd=stocked.pin("12.1\narch=9.0+PTX")).lines[3:]
     assert kept == ["-gencode=arch=compute_90a,code=sm_90a"]
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cudaenv.diagnose.explain import explain, fixes, rules
 from cudaenv.diagnose.explain.job import Job
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 
 FAILURES = Path(__file__).resolve().parents[1] / "fixtures/failures"
 CASES = json.loads((FAILURES / "cases.json").read_text(encoding="utf-8"))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import is_prefix, parse_cuda
 from cudaenv.catalog import facts
-from cudaenv.project import pin
+from cudaenv.selection import pin
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from support.machine import Machine
 
 from cudaenv.base import host
-from cudaenv.catalog import components, facts, gcc_rules, targets
+from cudaenv.catalog import architectures, components, facts, gcc_rules
 from cudaenv.sources import debian
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
@@ -39,7 +39,7 @@ def test_a_bad_patch_release_does_not_condemn_its_series():
 def test_blind_targets_suit_the_release_and_each_torch_built_for_it():
     for torch in facts.torch_minors()[3:]:
         for row in map(facts.cuda, torch.cuda):
-            asked = [int(number) for number, _ in targets.parse(row.blind_arch)]
+            asked = [int(number) for number, _ in architectures.parse(row.blind_arch)]
             assert set(asked) <= set(row.sm)
             assert max(asked) <= torch.sm_max
 
@@ -57,14 +57,14 @@ def test_blind_targets_suit_the_release_and_each_torch_built_for_it():
     ],
 )
 def test_default_targets(cuda, gpus, torch, arch):
-    chosen = targets.default(cuda, gpus, torch)
+    chosen = architectures.default(cuda, gpus, torch)
     assert (chosen and chosen.arch) == arch
 
 
 def test_retargeting():
     old = ["-c", "a.cu", "-gencode", "arch=compute_30,code=sm_30", "-arch=sm_35", "-O2"]
-    assert targets.retargeted(old, "8.6") == ["-gencode=arch=compute_86,code=sm_86", "-c", "a.cu", "-O2"]
-    assert targets.cmake_list("7.0;8.6+PTX") == "70-real;86"
+    assert architectures.retargeted(old, "8.6") == ["-gencode=arch=compute_86,code=sm_86", "-c", "a.cu", "-O2"]
+    assert architectures.cmake_list("7.0;8.6+PTX") == "70-real;86"
 
 
 def test_which_files_a_toolkit_keeps():

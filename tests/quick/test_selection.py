@@ -8,7 +8,7 @@ from support import replicas
 from support.machine import write
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.project import pin
+from cudaenv.selection import pin
 
 
 def test_every_form_selects_the_same_toolkit_everywhere(stocked):

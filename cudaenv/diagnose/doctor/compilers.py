@@ -10,10 +10,10 @@ from cudaenv.base.versions import major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.diagnose.explain import explain
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 from cudaenv.machine.programs import libstdcxx
 from cudaenv.machine.smoke_test import compile_failure
-from cudaenv.project import pin
+from cudaenv.selection import pin
 from cudaenv.toolchain import platform
 
 _SYNC = "run `cudaenv sync`"

@@ -21,12 +21,12 @@ from cudaenv.diagnose.doctor import (
     windows,
 )
 from cudaenv.diagnose.doctor.finding import Finding, Situation
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 from cudaenv.machine.cuda_home import gcc_version, nvcc_of, nvcc_version
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.programs import compiler_in, on_path, system_program
 from cudaenv.machine.torch import active_torch
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.resolve import Toolchain, resolve

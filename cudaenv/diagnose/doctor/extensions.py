@@ -7,10 +7,10 @@ from pathlib import Path
 
 from cudaenv.base.files import children
 from cudaenv.base.versions import major, minor, numbers
-from cudaenv.catalog import facts, targets, torch_fit
+from cudaenv.catalog import architectures, facts, torch_fit
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.diagnose.explain.job import Job, source_of
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 from cudaenv.machine.binaries import Linkage, gpu_code, linkage, runtime_of, symbols
 from cudaenv.machine.packages import Package
 from cudaenv.machine.torch import InstalledTorch
@@ -62,9 +62,11 @@ class _Reader:
             yield Finding("built-without-cuda", "warning", f"{name} is a CPU build, beside a CUDA build of torch", fix)
         elif code:
             held = ", ".join(f"sm_{sm}" for sm in sorted({one.sm for one in code}))
-            lacking = [gpu for gpu in self.setup.gpus if not any(targets.runs_on(*one, gpu) for one in code)]
+            lacking = [gpu for gpu in self.setup.gpus if not any(architectures.runs_on(*one, gpu) for one in code)]
             if lacking:
-                message = f"{name} holds code for {held}, and none that compute {targets.dotted(lacking[0])} can run"
+                message = (
+                    f"{name} holds code for {held}, and none that compute {architectures.dotted(lacking[0])} can run"
+                )
                 yield Finding("no-kernel-image", "error", message, fix)
             else:
                 yield Finding("extension", "info", f"{name} fits this torch, and holds code for {held}")

@@ -7,7 +7,7 @@ from cudaenv.base.context import Context
 from cudaenv.machine.gpu import Hardware
 from cudaenv.machine.programs import is_ours
 from cudaenv.machine.torch import InstalledTorch
-from cudaenv.project.selection import Selection
+from cudaenv.selection.select import Selection
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.resolve import Toolchain
 

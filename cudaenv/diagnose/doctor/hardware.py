@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cudaenv.base.host import OS
 from cudaenv.base.versions import minor, numbers
-from cudaenv.catalog import facts, targets
+from cudaenv.catalog import architectures, facts
 from cudaenv.catalog.torch_fit import has_code_for
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.machine.gpu import Gpu
@@ -12,7 +12,7 @@ from cudaenv.machine.gpu import Gpu
 
 def check(situation: Situation) -> Iterator[Finding]:
     (driver, gpus), torch, cuda = situation.hardware, situation.torch, situation.cuda
-    names = ", ".join(dict.fromkeys(f"{gpu.name} (compute {targets.dotted(gpu.sm)})" for gpu in gpus))
+    names = ", ".join(dict.fromkeys(f"{gpu.name} (compute {architectures.dotted(gpu.sm)})" for gpu in gpus))
     yield Finding("gpu", "info", f"{names}, driver {driver}" if gpus else "no GPU is visible")
     for release in {minor(version) for version in (cuda, torch and torch.cuda) if version} if driver else ():
         yield from _driver(str(driver), release)
@@ -35,7 +35,7 @@ def torch_against_gpu(torch: str, cuda: str, gpus: list[Gpu]) -> Iterator[Findin
                 which = "oldest" if too_new else "newest"
                 fix = f"the {which} torch that supports it is {best[0].version}, built for CUDA {best[1]}"
             message = (
-                f"torch {torch} for CUDA {minor(cuda)} has no code for {gpu.name} (compute {targets.dotted(gpu.sm)}) "
+                f"torch {torch} for CUDA {minor(cuda)} has no code for {gpu.name} (compute {architectures.dotted(gpu.sm)}) "
                 "and is unlikely to run on it, whatever toolkit is installed"
             )
             yield Finding("no-kernel-image", "error", message, fix)
@@ -59,7 +59,7 @@ def _toolkit_against_gpu(situation: Situation, cuda: str, gpus: list[Gpu]) -> It
     known = facts.cuda(cuda).sm
     for sm in sorted({gpu.sm for gpu in gpus}):
         having = [row.version for row in facts.cuda_minors() if sm in row.sm]
-        compute = f"compute {targets.dotted(sm)}"
+        compute = f"compute {architectures.dotted(sm)}"
         if sm < min(known):
             fix = f"use CUDA {having[-1] if having else '8.0'} or earlier, with a torch to match"
             yield Finding("arch-too-old-for-nvcc", "error", f"CUDA {minor(cuda)} has dropped this GPU's {compute}", fix)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from cudaenv.base.host import OS
 from cudaenv.diagnose.doctor.finding import Finding, Situation
-from cudaenv.project.selection import IGNORED_BECAUSE
+from cudaenv.selection.select import IGNORED_BECAUSE
 from cudaenv.store.entries import KINDS
 from cudaenv.toolchain.launcher import launcher_path
 from cudaenv.toolchain.resolve import install_command

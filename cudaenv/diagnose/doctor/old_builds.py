@@ -11,7 +11,7 @@ from cudaenv.base.reporter import Reporter
 from cudaenv.base.versions import major, minor
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.machine.binaries import built_by
-from cudaenv.project.selection import find_pin
+from cudaenv.selection.select import find_pin
 
 _SKIPPED = {".git", "node_modules", "site-packages", "__pycache__", "conda-meta"}
 _BINARIES = (".o", ".obj", ".so", ".a", ".pyd")

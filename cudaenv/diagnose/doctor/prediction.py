@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import major, minor, numbers
-from cudaenv.catalog import facts, repairs, targets
+from cudaenv.catalog import architectures, facts, repairs
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.project import c_code
 from cudaenv.project.build_script import Line, gpu_checks, sure_lines
@@ -117,8 +117,10 @@ def _targets(situation: Situation, cuda: str, code: Code, lines: list[Line]) -> 
     said = "\n".join(code.scripts.values())
     is_whole = len(set(re.findall(r"(?:sm|compute)_(\d+|[{%\"'$])", said))) <= len({sm for sm, _ in asked})
     for gpu in sorted({gpu.sm for gpu in situation.hardware.gpus}) if asked and is_whole and not is_replaced else ():
-        if not any(targets.runs_on(sm, with_ptx, gpu) for sm, with_ptx in asked):
-            message = f"{next(iter(asked.values()))} builds for no target that compute {targets.dotted(gpu)} can run"
+        if not any(architectures.runs_on(sm, with_ptx, gpu) for sm, with_ptx in asked):
+            message = (
+                f"{next(iter(asked.values()))} builds for no target that compute {architectures.dotted(gpu)} can run"
+            )
             yield Finding("no-kernel-image", "warning", message, _BUILD)
 
 

@@ -9,7 +9,7 @@ from cudaenv.diagnose.explain import fixes, rules
 from cudaenv.diagnose.explain.excerpt import excerpt
 from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.scan import Hit, scan
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 
 _HANDLED = re.compile(rb"(?m)^[^\n]{0,1300}\s{1,200}(?=^[^\n]{0,80}During handling of the above exception)")
 _WEAK, _GENERAL = 2, 3  # ranks

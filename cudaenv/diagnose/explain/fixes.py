@@ -3,9 +3,9 @@
 import shlex
 
 from cudaenv.base.versions import major, minor, numbers
-from cudaenv.catalog import components, facts, gcc_rules, targets
+from cudaenv.catalog import architectures, components, facts, gcc_rules
 from cudaenv.diagnose.explain.job import Job
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 
 _PAST_REPAIR = (
     "no repair covers this. In a fresh clone, `cudaenv build --venv` takes the torch and CUDA that the project names; "
@@ -51,10 +51,10 @@ def _values(known: dict[str, str], job: Job, here: Setup) -> dict[str, str]:
     cuda = values.get("cuda")
     if cuda:
         gpus = [sm for sm in setup.gpus if sm >= min(facts.cuda(cuda).sm)]
-        arch = targets.for_gpus(cuda, gpus, None)
+        arch = architectures.for_gpus(cuda, gpus, None)
         if "lacking" in known and not gpus:
-            arch = targets.from_at_least(arch, int(known["lacking"]) + 1, cuda)
-        if "lacking" not in known or known["lacking"] not in [name for name, _ in targets.parse(arch)]:
+            arch = architectures.from_at_least(arch, int(known["lacking"]) + 1, cuda)
+        if "lacking" not in known or known["lacking"] not in [name for name, _ in architectures.parse(arch)]:
             values["arch"] = shlex.quote(arch)
     if name := components.holding(f"{known.get('file', '')}.h"):
         row = facts.torch(setup.torch or "")

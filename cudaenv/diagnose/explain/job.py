@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from cudaenv.catalog import facts
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
 from cudaenv.machine.packages import Package
 
 _NAME = r"([A-Za-z0-9][\w.-]{0,80})"

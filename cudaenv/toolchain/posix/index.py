@@ -8,7 +8,7 @@ from pathlib import Path
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, link_atomically, same_file, write_atomically
 from cudaenv.base.versions import major, minor
-from cudaenv.project import pin
+from cudaenv.selection import pin
 from cudaenv.store.entries import Store
 from cudaenv.store.publish import discard
 from cudaenv.toolchain.posix.toolchain_folder import materialize

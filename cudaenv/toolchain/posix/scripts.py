@@ -8,7 +8,7 @@ from cudaenv.base.host import OS
 from cudaenv.base.settings import Settings
 from cudaenv.catalog import facts
 from cudaenv.machine.programs import LAUNCHERS
-from cudaenv.project.selection import BUILD_DIRECTORIES, MAX_ANCESTORS
+from cudaenv.selection.select import BUILD_DIRECTORIES, MAX_ANCESTORS
 from cudaenv.toolchain.resolve import GCC_TOOLS
 
 # A caller's bash can hand its options on through SHELLOPTS.

@@ -8,7 +8,7 @@ from pathlib import Path
 from cudaenv.base import host, quoting
 from cudaenv.base.files import children, remove
 from cudaenv.base.versions import minor, numbers
-from cudaenv.catalog import gcc_rules, targets
+from cudaenv.catalog import architectures, gcc_rules
 from cudaenv.machine.cuda_home import include_folder, library_folder
 from cudaenv.store.entries import FILE_LIST, MANIFEST, Entry, Store
 from cudaenv.store.manifest import GccFolders
@@ -111,7 +111,7 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
         tool="nvcc",
         program=toolkit.home / "bin/nvcc",
         addons=home / "addons" if toolchain.addons else None,
-        gencode=toolchain.arch and " ".join(targets.gencode_flags(toolchain.arch)),
+        gencode=toolchain.arch and " ".join(architectures.gencode_flags(toolchain.arch)),
     )
     contents["bin/nvcc"] = script(common + nvcc, "wrapper.sh", "nvcc.sh")
     for name in ("sitecustomize.py", "cudaenv_build.py") if toolchain.repair else ():

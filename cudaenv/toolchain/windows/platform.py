@@ -5,13 +5,13 @@ from pathlib import Path
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError, ToolMissingError
 from cudaenv.base.host import OS
-from cudaenv.catalog import targets
+from cudaenv.catalog import architectures
 from cudaenv.machine import msvc
 from cudaenv.machine.cuda_home import nvcc_of
 from cudaenv.machine.programs import on_path, system_program
 from cudaenv.machine.smoke_test import compile_failure
 from cudaenv.machine.windows_paths import safe_path
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.resolve import Toolchain, resolve
 from cudaenv.toolchain.variables import Changes
@@ -76,5 +76,5 @@ def run_tool(store: Store, tool: str, arguments: list[str]) -> int:
     if not program.is_file():
         raise ToolMissingError(f"CUDA {toolchain.toolkit.name} has no {tool}", "`cudaenv install` adds the usual tools")
     if tool == "nvcc" and toolchain.arch:
-        arguments = targets.retargeted(arguments, toolchain.arch)
+        arguments = architectures.retargeted(arguments, toolchain.arch)
     return OS.run_to_end([str(program), *arguments], {**store.context.environ, **usable_temp_and_shell(store)})

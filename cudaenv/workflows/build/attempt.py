@@ -9,9 +9,9 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from cudaenv.base.files import read_text
+from cudaenv.environments.installer import unmet
 from cudaenv.machine.binaries import is_module
 from cudaenv.machine.cuda_home import library_folder
-from cudaenv.machine.pip import unmet
 from cudaenv.project.obstacles import Code
 from cudaenv.project.tree import source_files
 from cudaenv.workflows.build.log import CommandFailure, Log

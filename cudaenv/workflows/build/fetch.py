@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.files import children
-from cudaenv.machine.pip import run_quietly
+from cudaenv.environments.installer import run_quietly
 from cudaenv.sources.archives.tree import Tree
 from cudaenv.sources.python_index import PythonIndex, configured, main_index
 from cudaenv.sources.registry import Sources

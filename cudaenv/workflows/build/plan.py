@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import is_number, minor
-from cudaenv.catalog import facts, targets
+from cudaenv.catalog import architectures, facts
 from cudaenv.machine import resources
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.interpreter import chosen_python
 from cudaenv.machine.torch import InstalledTorch, first_torch
-from cudaenv.project import pin
 from cudaenv.project.detect import project_root
 from cudaenv.project.extensions import Target, find_targets
 from cudaenv.project.obstacles import Code
-from cudaenv.project.selection import select
+from cudaenv.selection import pin
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.variables import ARCH_LIST
 from cudaenv.workflows import sync
@@ -124,7 +124,7 @@ def choose_arch(
         known = facts.cuda(str(cuda))
         raise CudaenvError(
             f"CUDA {cuda} cannot build for {lacking}",
-            f"it has {targets.dotted(min(known.sm))} to {targets.dotted(max(known.sm))}; "
+            f"it has {architectures.dotted(min(known.sm))} to {architectures.dotted(max(known.sm))}; "
             f"try --arch '{known.blind_arch}'",
         )
     if not named and environ.get(ARCH_LIST) not in (None, "", environ.get(f"_CUDAENV_SET_{ARCH_LIST}")):
@@ -137,11 +137,11 @@ def choose_arch(
     if named or not cuda:
         return Arch(named, False) if named else None
     gpus = sorted({gpu.sm for gpu in read_hardware(store.context).gpus})
-    arch = targets.for_gpus(cuda, gpus, torch.known_targets() if torch else None)
+    arch = architectures.for_gpus(cuda, gpus, torch.known_targets() if torch else None)
     lowest = None if gpus else max(filter(None, (one.lowest_target() for one in code)), default=None)
-    if lowest and (raised := targets.from_at_least(arch, lowest[0], cuda)) != arch:
+    if lowest and (raised := architectures.from_at_least(arch, lowest[0], cuda)) != arch:
         store.reporter.note(
-            f"{lowest[1]} needs compute {targets.dotted(lowest[0])}, so the targets are {raised}, not {arch}"
+            f"{lowest[1]} needs compute {architectures.dotted(lowest[0])}, so the targets are {raised}, not {arch}"
         )
         arch = raised
     return Arch(arch, not gpus)
@@ -166,8 +166,8 @@ def choose_jobs(store: Store, items: list[Item], arch: Arch | None, options: Opt
 def _lacking_target(cuda: str | None, arch: str) -> str | None:
     if not cuda or facts.is_beyond_catalog(cuda):
         return None
-    names = (name for name, _ in targets.parse(arch) if int(name.rstrip("af")) not in facts.cuda(cuda).sm)
-    return next(map(targets.dotted_name, names), None)
+    names = (name for name, _ in architectures.parse(arch) if int(name.rstrip("af")) not in facts.cuda(cuda).sm)
+    return next(map(architectures.dotted_name, names), None)
 
 
 def _plain_project(folder: Path, is_named: bool) -> list[Target]:

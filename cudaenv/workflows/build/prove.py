@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from cudaenv.catalog import targets
+from cudaenv.catalog import architectures
 from cudaenv.machine.binaries import gpu_code
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.workflows.build.log import BuildFailure
@@ -45,7 +45,9 @@ def check_gpu_code(files: list[Path], arch: str) -> list[int]:
             "its script chose a build for the CPU, or hid a failure; the log shows which, and the variable to set",
         )
     for path, found in code.items():
-        if found and (lacking := [name for name, _ in targets.parse(arch) if int(name.rstrip("af")) not in found]):
+        if found and (
+            lacking := [name for name, _ in architectures.parse(arch) if int(name.rstrip("af")) not in found]
+        ):
             raise BuildFailure(
                 "no-kernel-image",
                 f"{path.name} has no code for sm_{lacking[0]}",

@@ -14,8 +14,8 @@ from packaging.utils import canonicalize_name
 import cudaenv
 from cudaenv.base.files import parse_toml, read_text
 from cudaenv.catalog import facts
+from cudaenv.environments.installer import installed_versions
 from cudaenv.machine.binaries import is_module
-from cudaenv.machine.pip import installed_versions
 from cudaenv.project.obstacles import Code
 from cudaenv.store.entries import read_document, write_document
 from cudaenv.store.publish import put_in_place

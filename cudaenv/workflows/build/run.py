@@ -11,17 +11,17 @@ from cudaenv.base.versions import is_prefix, major, minor
 from cudaenv.catalog import components, facts
 from cudaenv.diagnose.explain import explain
 from cudaenv.diagnose.explain.job import Job
-from cudaenv.diagnose.setup import Setup
+from cudaenv.diagnose.summary import Setup
+from cudaenv.environments.installer import Pip
 from cudaenv.install.installer import install
 from cudaenv.install.request import Contents, InstallRequest, Size
 from cudaenv.machine.interpreter import environment_to_change
-from cudaenv.machine.pip import Pip
 from cudaenv.machine.pythons import named
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
 from cudaenv.project.detect import project_root
 from cudaenv.project.extensions import Target, find_targets
 from cudaenv.project.obstacles import Code, obstacles
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import installing
 from cudaenv.workflows import sync

@@ -5,16 +5,16 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.catalog import facts, targets
-from cudaenv.machine.pip import Pip, installed_versions
+from cudaenv.catalog import architectures, facts
+from cudaenv.compiler.repair import JOURNAL
+from cudaenv.environments.installer import Pip, installed_versions
 from cudaenv.machine.torch import InstalledTorch
 from cudaenv.project.obstacles import Code
 from cudaenv.store.entries import Store
+from cudaenv.toolchain.environment import chosen_environment
 from cudaenv.toolchain.launcher import PAYLOAD
-from cudaenv.toolchain.repair import JOURNAL
 from cudaenv.toolchain.resolve import Toolchain
 from cudaenv.workflows.build.plan import Options
-from cudaenv.workflows.exec import chosen_environment
 
 
 class Site(NamedTuple):
@@ -51,7 +51,7 @@ class Site(NamedTuple):
 
     def cmake_targets(self) -> list[str]:
         """The second is what CMake takes `native` to mean, if it finds no GPU itself."""
-        listed = targets.cmake_list(str(self.toolchain.arch))
+        listed = architectures.cmake_list(str(self.toolchain.arch))
         return [f"-DCMAKE_CUDA_ARCHITECTURES={listed}", f"-DCMAKE_CUDA_ARCHITECTURES_NATIVE={listed}"]
 
     def constraints(self, folder: Path) -> list[str]:

@@ -11,8 +11,8 @@ from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.host import OS
 from cudaenv.base.reporter import Reporter
-from cudaenv.project import pin
-from cudaenv.project.pin import PIN_NAME, SYSTEM, Request
+from cudaenv.selection import pin
+from cudaenv.selection.pin import PIN_NAME, SYSTEM, Request
 
 # Where pip, uv, build, setuptools, scikit-build-core and torch's load() compile, away from the project.
 BUILD_DIRECTORIES = (

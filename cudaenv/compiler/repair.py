@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cudaenv.base.context import Context
 from cudaenv.base.files import read_text
-from cudaenv.catalog import facts, repairs, targets
+from cudaenv.catalog import architectures, facts, repairs
 from cudaenv.catalog.repairs import STANDARD_FLAG, Repair
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.project import c_code
@@ -131,16 +131,20 @@ def _with_standard(arguments: list[str], lowest: int, made: dict[str, list[str]]
 
 def _with_targets(context: Context, call: Call, made: dict[str, list[str]]) -> list[str]:
     """The pin's targets; with none, the call's own, less those that this nvcc does not have."""
-    named = targets.named_in(targets.split_arguments(call.arguments)[0])
+    named = architectures.named_in(architectures.split_arguments(call.arguments)[0])
     arch = call.arch
     if not arch:
         known = [name for name in named if int(name.rstrip("af")) in facts.cuda(call.cuda).sm]
         if known == named or facts.is_beyond_catalog(call.cuda):
             return call.arguments
         gpus = sorted({gpu.sm for gpu in read_hardware(context).gpus})
-        arch = targets.joined([*map(targets.dotted_name, known), *targets.for_gpus(call.cuda, gpus, None).split(";")])
-    result = targets.retargeted(call.arguments, arch)
-    if replaced := [name for name in named if name not in targets.named_in(targets.split_arguments(result)[0])]:
+        arch = architectures.joined(
+            [*map(architectures.dotted_name, known), *architectures.for_gpus(call.cuda, gpus, None).split(";")]
+        )
+    result = architectures.retargeted(call.arguments, arch)
+    if replaced := [
+        name for name in named if name not in architectures.named_in(architectures.split_arguments(result)[0])
+    ]:
         made[repairs.TARGETS] = replaced
     return result
 

@@ -18,7 +18,7 @@ from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.packages import Package, installed_packages
 from cudaenv.machine.torch import InstalledTorch, active_torch
 from cudaenv.project.detect import project_root
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.resolve import Toolchain, resolve
 

@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import numbers
-from cudaenv.catalog import facts, targets
+from cudaenv.catalog import architectures, facts
 from cudaenv.catalog.torch_fit import driver_runs, runnable_builds, runs
 from cudaenv.machine.gpu import Hardware, read_hardware
 from cudaenv.project.constraints import admits, build_in
@@ -153,11 +153,13 @@ def _builds_for_torch(store: Store) -> bool:
 def _shortcoming(cuda: str, hardware: Hardware) -> str:
     if not driver_runs(hardware.driver, cuda):
         return f"driver {hardware.driver} cannot run"
-    return f"has no code for this GPU ({', '.join(dict.fromkeys(targets.dotted(gpu.sm) for gpu in hardware.gpus))})"
+    return (
+        f"has no code for this GPU ({', '.join(dict.fromkeys(architectures.dotted(gpu.sm) for gpu in hardware.gpus))})"
+    )
 
 
 def _machine(hardware: Hardware) -> str:
-    gpus = ", ".join(dict.fromkeys(f"compute {targets.dotted(gpu.sm)}" for gpu in hardware.gpus))
+    gpus = ", ".join(dict.fromkeys(f"compute {architectures.dotted(gpu.sm)}" for gpu in hardware.gpus))
     return (
         f"this machine ({', '.join(filter(None, (gpus, hardware.driver and f'driver {hardware.driver}'))) or 'no GPU'})"
     )

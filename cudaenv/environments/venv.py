@@ -15,9 +15,9 @@ from cudaenv.base.host import OS
 from cudaenv.base.text import human_size
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import facts
+from cudaenv.environments.installer import Pip, run_quietly
 from cudaenv.install.python import ensure_python, record_use
 from cudaenv.machine.interpreter import Interpreter, describe, program_of
-from cudaenv.machine.pip import Pip, run_quietly
 from cudaenv.machine.programs import on_path
 from cudaenv.machine.pythons import Python
 from cudaenv.project.detect import Project

@@ -6,16 +6,15 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import write_atomically
 from cudaenv.base.versions import numbers
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.project.selection import select
+from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.store.footprint import Footprint
 from cudaenv.toolchain import record
-from cudaenv.toolchain.environment import build_changes
+from cudaenv.toolchain.environment import build_changes, towards_the_shims
 from cudaenv.toolchain.launcher import attachment_script_path
 from cudaenv.toolchain.rehash import refresh_if_stale
 from cudaenv.toolchain.resolve import resolve
 from cudaenv.toolchain.variables import Changes
-from cudaenv.workflows.hook import towards_the_shims
 
 PTH_NAME = "cudaenv-attach.pth"
 _PTH = (

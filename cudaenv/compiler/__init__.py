@@ -1,0 +1,1 @@
+"""One compiler call under `build` or `repair=on`."""

@@ -1,0 +1,1 @@
+"""Choosing a Python and a torch; making, attaching and changing an environment."""

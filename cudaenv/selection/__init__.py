@@ -1,0 +1,1 @@
+"""The pin, and which version applies in a directory."""
