@@ -141,5 +141,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def _refuse_unknown(path: Path, keys: set[str], known: set[str]) -> None:
     if unknown := sorted(keys - known):
-        hint = f"the settings are {', '.join(sorted(known))}" + ", and those that end in _mirror" * (known == _KEYS)
+        hint = f"the settings are {', '.join(sorted(known))}"
+        if known == _KEYS:
+            hint += ", and those that end in _mirror"
         raise CudaenvError(f"unknown setting {unknown[0]!r} in {path}", hint)

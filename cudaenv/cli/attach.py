@@ -18,14 +18,14 @@ def attach_command(python: Path | None, remove: bool, as_json: bool) -> None:
     store = open_store()
     interpreter, project = environment_to_change(store.context, python, "attach"), None
     if remove:
-        said = "is no longer attached" if detach(store, interpreter) else "was not attached"
+        outcome = "is no longer attached" if detach(store, interpreter) else "was not attached"
     elif pin := find_pin(store.context.directory):
         project = str(pin.parent)
         attach(store, interpreter, pin.parent)
-        said = f"now uses the toolchain of {project}; restart any kernel that is running"
+        outcome = f"now uses the toolchain of {project}; restart any kernel that is running"
     else:
         raise CudaenvError("no version is pinned here", "run `cudaenv sync` or `cudaenv local VERSION`")
     if as_json:
         print_json({"python": str(interpreter.program), "project": project})
     else:
-        print(f"{interpreter.program} {said}")
+        print(f"{interpreter.program} {outcome}")

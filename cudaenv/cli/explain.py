@@ -6,7 +6,7 @@ import click
 from cudaenv.base.errors import CudaenvError
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.diagnose.explain import explain
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 
 
 @click.command("explain")
@@ -15,15 +15,15 @@ from cudaenv.diagnose.summary import Setup
 def explain_command(log: Path | None, as_json: bool) -> None:
     """Name the cause in the LOG of a failed build or import. Without LOG, reads standard input."""
     hint = "save the build's output with `pip install -v ... > build.log 2>&1`, and give that file"
-    setup = Setup.here(open_store())
+    summary = EnvironmentSummary.here(open_store())
     if log is None or str(log) == "-":
         if sys.stdin.isatty():
             click.echo("paste the log, then press Ctrl-D", err=True)
-        verdict = explain(sys.stdin.buffer, setup)
+        verdict = explain(sys.stdin.buffer, summary)
     else:
         try:
             with log.open("rb") as file:
-                verdict = explain(file, setup)
+                verdict = explain(file, summary)
         except OSError as error:
             raise CudaenvError(f"cannot read {log}: {error.strerror}", hint) from None
     if as_json:

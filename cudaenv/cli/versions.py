@@ -34,7 +34,7 @@ def versions_command(bare: bool, as_json: bool) -> None:
         details = [f"gcc {row['gcc']}"] if row["gcc"] else []
         details += [f"{name} {version}" for name, version in row["addons"].items()]
         details += [f"linked to {entry.origin}"] if entry.linked else [human_size(row["size"]), row["source"]]
-        lines[entry.name] = f"{entry.name:<9} {', '.join(details + ['shared'] * entry.shared)}"
+        lines[entry.name] = f"{entry.name:<9} {', '.join([*details, 'shared'] if entry.shared else details)}"
     for name, line in lines.items():
         print(f"* {line}{f' (set by {origin})' if origin else ''}" if name == selected else f"  {line}")
 

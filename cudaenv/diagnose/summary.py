@@ -23,7 +23,7 @@ from cudaenv.store.entries import Store
 from cudaenv.toolchain.resolve import Toolchain, resolve
 
 
-class Setup(NamedTuple):
+class EnvironmentSummary(NamedTuple):
     cuda: str | None = None  # the selected minor release,
     gcc: str | None = None  # and its gcc
     torch: str | None = None
@@ -37,14 +37,14 @@ class Setup(NamedTuple):
     packages: tuple[Package, ...] = ()
 
     @classmethod
-    def here(cls, store: Store) -> "Setup":
+    def here(cls, store: Store) -> "EnvironmentSummary":
         toolchain = None
         with suppress(CudaenvError):
             toolchain = resolve(store, select(store.context))
         return cls.of(store, toolchain, active_torch(store.context, store.context.directory))
 
     @classmethod
-    def of(cls, store: Store, toolchain: Toolchain | None, torch: InstalledTorch | None) -> "Setup":
+    def of(cls, store: Store, toolchain: Toolchain | None, torch: InstalledTorch | None) -> "EnvironmentSummary":
         context, hardware = store.context, read_hardware(store.context)
         packages = installed_packages(torch.python.import_folders(context)) if torch else {}
         root = torch and torch.python.root
@@ -93,8 +93,10 @@ class Setup(NamedTuple):
         is_same = row.version == minor(self.torch or "0")
         version = self.torch if is_same else facts.newest_patch(row.version)
         words = [f"torch=={version}"]
-        words += [f"torchvision=={row.torchvision}.*"] * any(one.name == "torchvision" for one in self.packages)
-        words += ["--force-reinstall"] * (is_same or not self.torch)
+        if any(one.name == "torchvision" for one in self.packages):
+            words.append(f"torchvision=={row.torchvision}.*")
+        if is_same or not self.torch:
+            words.append("--force-reinstall")
         words += [] if self._is_on_pypi(row, cuda) else ["--index-url", torch_fit.index_for(cuda, self.torch_mirror)]
         return redact(f"{self.pip} install {shlex.join(words)}")
 

@@ -15,7 +15,7 @@ from cudaenv.project.constraints import admits, build_in
 from cudaenv.project.detect import Project, detect, project_root
 from cudaenv.project.extensions import find_targets
 from cudaenv.project.need import Bounds, Need, NewTorchError, NoTorchError, OpenChoiceError
-from cudaenv.project.obstacles import Code
+from cudaenv.project.obstacles import TargetSources
 from cudaenv.store.entries import Store
 
 _Build = tuple[facts.Torch, str]
@@ -85,10 +85,11 @@ def _for_this_machine(store: Store, need: Need, pinned: str | None) -> Choice:
     torch, cuda = _best([build for build in possible if build[0] == nearest]) or possible[0]
     version = need.torch if torch == row else facts.newest_patch(torch.version)
     is_newer = numbers(torch.version) > numbers(row.version)
-    remark = "the nearest that this machine runs" + "; the project's Python code may need changes for it" * (
-        torch != row
-    )
-    remark += ". repair=on mends its C++ and CUDA where that is possible" * is_newer
+    remark = "the nearest that this machine runs"
+    if torch != row:
+        remark += "; the project's Python code may need changes for it"
+    if is_newer:
+        remark += ". repair=on mends its C++ and CUDA where that is possible"
     warning = f"{problem}; using torch {version} with CUDA {cuda}, {remark}"
     return Choice(
         need._replace(cuda=cuda, torch=version, warnings=(*need.warnings, warning)), torch != row or cuda != need.cuda
@@ -134,7 +135,7 @@ def _allowed_by_sources(store: Store, problem: str, hardware: Hardware) -> list[
             "update the driver, or use another machine",
         )
     root = project_root(store.context)
-    for api, place in filter(None, (Code(root, target).removed_api() for target in find_targets(root))):
+    for api, place in filter(None, (TargetSources(root, target).removed_api() for target in find_targets(root))):
         possible = [build for build in possible if numbers(build[0].version) <= numbers(api.last_torch)]
         if not possible:
             raise CudaenvError(

@@ -71,5 +71,5 @@ def run_quietly(command: list[str], environ: Mapping[str, str], what: str) -> No
         command, env=environ, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     if done.returncode:
-        said = "".join(f"\n  {line}" for line in done.stdout.decode(errors="replace").strip().splitlines()[-8:])
-        raise CudaenvError(f"cannot {what}:{said}", "mend that, and run the command again")
+        output = "".join(f"\n  {line}" for line in done.stdout.decode(errors="replace").strip().splitlines()[-8:])
+        raise CudaenvError(f"cannot {what}:{output}", "mend that, and run the command again")

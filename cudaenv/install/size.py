@@ -24,8 +24,10 @@ def announce(planner: Planner, request: InstallRequest, toolkit: Part) -> None:
     others = _gcc_files(planner, request, toolkit)
     total, least = size([*toolkit.files, *others]), size([*_minimal_files(toolkit), *others])
     is_far_smaller = request.contents.size is Size.DEFAULT and least < total / 2
-    instead = f"; with --minimal, which is enough for most torch extensions, {human_size(least)}" * is_far_smaller
-    planner.store.reporter.note(f"{human_size(total)} to download{instead}")
+    note = f"{human_size(total)} to download"
+    if is_far_smaller:
+        note += f"; with --minimal, which is enough for most torch extensions, {human_size(least)}"
+    planner.store.reporter.note(note)
 
 
 def _gcc_files(planner: Planner, request: InstallRequest, toolkit: Part) -> list[Artifact]:

@@ -21,7 +21,7 @@ _IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import)\s+([\w.]+)")
 _LOADS = re.compile(r"\b(load|load_inline|_jit_compile)\s*\(")
 
 
-class Target(NamedTuple):
+class BuildTarget(NamedTuple):
     folder: Path
     kind: Kind
     file: Path  # setup.py, a script, CMakeLists.txt, or the module that compiles at run time
@@ -37,7 +37,7 @@ class Target(NamedTuple):
         return texts | {path: text_of(path) for path in self.helpers}
 
 
-def find_targets(root: Path, project: Path | None = None) -> list[Target]:
+def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
     """Each CUDA source goes to the first kind of build that can account for it. `project` may lie above `root`."""
     files = [path for path in source_files(root) if not any(map(_ASIDE.fullmatch, path.relative_to(root).parts[:-1]))]
     kernels = [path for path in files if path.suffix == ".cu"]
@@ -61,7 +61,7 @@ def empty_submodules(root: Path) -> list[Path]:
     return [found for path in paths for found in (empty_submodules(path) if children(path) else [path])]
 
 
-def _helpers(target: Target, files: list[Path]) -> tuple[Path, ...]:
+def _helpers(target: BuildTarget, files: list[Path]) -> tuple[Path, ...]:
     """A project's own build script would have put their folder on PYTHONPATH."""
     names = {f"{name}.py" for name in _IMPORT.findall(text_of(target.file))} if target.kind == "python" else set()
     named = [path for path in files if path.name in names and not (target.folder / path.name).exists()]
@@ -78,29 +78,29 @@ def _below(paths: list[Path], folder: Path) -> list[Path]:
     return [path for path in paths if str(path).startswith(start)]
 
 
-def _unclaimed(kernels: list[Path], targets: list[Target]) -> list[Path]:
+def _unclaimed(kernels: list[Path], targets: list[BuildTarget]) -> list[Path]:
     claimed = {path for target in targets for path in _below(kernels, target.folder)}
     return [path for path in kernels if path not in claimed]
 
 
-def _owned(paths: list[Path], target: Target, targets: list[Target]) -> list[Path]:
+def _owned(paths: list[Path], target: BuildTarget, targets: list[BuildTarget]) -> list[Path]:
     inner = [other for other in targets if other.folder != target.folder and other.folder.is_relative_to(target.folder)]
     return _unclaimed(_below(paths, target.folder), inner)
 
 
-def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[Target]:
-    candidates: list[Target] = []
+def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[BuildTarget]:
+    candidates: list[BuildTarget] = []
     for path in files:
         is_setup = re.fullmatch(r"setup([_-]\w+)?\.py", path.name) and not re.search(r"cpu|rocm|hip|mps", path.name)
         if is_setup or (path.name == "pyproject.toml" and not path.with_name("setup.py").exists()):
-            target = Target(path.parent, "python", path)
+            target = BuildTarget(path.parent, "python", path)
             text = _without_comments("\n".join(target.scripts().values()))
             is_native = (
                 _COMPILES_CUDA.search(text) if is_setup else re.search(r"scikit.build|mesonpy|build.hooks|\.cu\b", text)
             )
             if is_native and (not is_setup or re.search(r"\bsetup\s*\(", text)):
                 candidates.append(target)
-    found: list[Target] = []
+    found: list[BuildTarget] = []
     names: set[str] = set()
     for target in candidates:
         text = _without_comments("\n".join(target.scripts().values()))
@@ -119,17 +119,17 @@ def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[
     return found + _submodules_to_install(root, files)
 
 
-def _beside(files: list[Path], target: Target) -> list[Path]:
+def _beside(files: list[Path], target: BuildTarget) -> list[Path]:
     """The shell scripts in its folder, one of which may be the real build."""
     return [path for path in files if path.suffix == ".sh" and path.parent == target.folder]
 
 
-def _names_all(target: Target, kernels: list[Path]) -> bool:
+def _names_all(target: BuildTarget, kernels: list[Path]) -> bool:
     text = text_of(target.file)
     return all(path.relative_to(target.folder).as_posix() in text for path in kernels)
 
 
-def _submodules_to_install(root: Path, files: list[Path]) -> list[Target]:
+def _submodules_to_install(root: Path, files: list[Path]) -> list[BuildTarget]:
     """An empty one cannot be read, but the project may say that pip is to install it."""
     told = "\n".join(
         text_of(path)
@@ -137,7 +137,7 @@ def _submodules_to_install(root: Path, files: list[Path]) -> list[Target]:
         if path.parent == root and path.suffix in (".md", ".yml", ".yaml", ".txt", ".sh")
     )
     return [
-        Target(path, "python", path / "setup.py")
+        BuildTarget(path, "python", path / "setup.py")
         for path in empty_submodules(root)
         if re.search(
             rf"(?m)(^\s*-?|pip3? install.*)\s*(\./)?{re.escape(path.relative_to(root).as_posix())}/?(\s|$)", told
@@ -145,38 +145,38 @@ def _submodules_to_install(root: Path, files: list[Path]) -> list[Target]:
     ]
 
 
-def _script_targets(files: list[Path], kernels: list[Path]) -> list[Target]:
-    found: list[Target] = []
+def _script_targets(files: list[Path], kernels: list[Path]) -> list[BuildTarget]:
+    found: list[BuildTarget] = []
     for path in sorted(files, key=lambda path: (len(path.parts), path.suffix != ".sh", path.name == "build.py")):
         if (_SCRIPT.fullmatch(path.name) or path.name == "build.py") and _below(
             _unclaimed(kernels, found), path.parent
         ):
             text = _without_comments(text_of(path))
             if re.search(r"torch\.utils\.ffi" if path.suffix == ".py" else r"(?i)\bnvcc\b", text):
-                found.append(Target(path.parent, "script", path))
+                found.append(BuildTarget(path.parent, "script", path))
     return found
 
 
-def _cmake_targets(files: list[Path], kernels: list[Path]) -> list[Target]:
-    found: list[Target] = []
+def _cmake_targets(files: list[Path], kernels: list[Path]) -> list[BuildTarget]:
+    found: list[BuildTarget] = []
     for path in files:
         if path.name == "CMakeLists.txt" and _below(_unclaimed(kernels, found), path.parent):
             text = _without_comments(text_of(path)).lower()
             if "project" in text and "cuda" in text:
-                found.append(Target(path.parent, "cmake", path))
+                found.append(BuildTarget(path.parent, "cmake", path))
     return found
 
 
-def _jit_targets(root: Path, files: list[Path], kernels: list[Path], has_others: bool) -> list[Target]:
+def _jit_targets(root: Path, files: list[Path], kernels: list[Path], has_others: bool) -> list[BuildTarget]:
     if has_others and not kernels:
         return []
     texts = ((path, text_of(path)) for path in files if path.suffix == ".py")
     loaders = {path: text for path, text in texts if "cpp_extension" in text and _LOADS.search(text)}
-    found: list[Target] = []
+    found: list[BuildTarget] = []
     for kernel in kernels if loaders else ():
         if not any(kernel.is_relative_to(target.folder) for target in found):
             folder = next((up for up in kernel.parents if up == root or any(up.glob("*.py"))), root)
             nearest = max(loaders, key=lambda path: len(os.path.commonpath([path, kernel])))
-            found.append(Target(folder, "jit", nearest))
+            found.append(BuildTarget(folder, "jit", nearest))
     inline = [path for path, text in loaders.items() if re.search(r"cuda_sources|\.cu\b", text)]
-    return found or [Target(path.parent, "jit", path) for path in inline[:1]]
+    return found or [BuildTarget(path.parent, "jit", path) for path in inline[:1]]

@@ -38,7 +38,7 @@ class Bounds(NamedTuple):
     evidence: tuple[Evidence, ...] = ()
 
     def __str__(self) -> str:
-        return " and ".join([f"torch{self.torch}"] + [f"CUDA>={self.lowest_cuda}"] * bool(self.lowest_cuda))
+        return f"torch{self.torch}" + (f" and CUDA>={self.lowest_cuda}" if self.lowest_cuda else "")
 
 
 class NoTorchError(CudaenvError):

@@ -12,7 +12,7 @@ from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts, repairs
 from cudaenv.project import c_code
 from cudaenv.project.build_script import without_rocm
-from cudaenv.project.extensions import Target, empty_submodules
+from cudaenv.project.extensions import BuildTarget, empty_submodules
 from cudaenv.project.tree import source_files
 
 _VENDORED = re.compile(r"(?i)/((third|3rd)[-_]?party|cutlass|glm|eigen|extern(al)?)/")
@@ -27,10 +27,10 @@ class Obstacle(NamedTuple):
     is_certain: bool = True
 
 
-class Code:
+class TargetSources:
     """A target's own sources, read once."""
 
-    def __init__(self, root: Path, target: Target) -> None:
+    def __init__(self, root: Path, target: BuildTarget) -> None:
         self.root, self.target = root, target
         own = [
             path for path in target.sources if not _VENDORED.search(f"/{path.relative_to(target.folder).as_posix()}")
@@ -71,7 +71,7 @@ class Code:
         return next(((api, place) for api, place in found if place), None)
 
 
-def obstacles(context: Context, code: Code, torch: str | None) -> list[Obstacle]:
+def obstacles(context: Context, code: TargetSources, torch: str | None) -> list[Obstacle]:
     found = list(_submodules(code))
     found += [] if any(obstacle.is_certain for obstacle in found) else _system_headers(context, code)
     if torch and (removed := code.removed_api()) and numbers(torch)[:2] > numbers(removed[0].last_torch):
@@ -82,12 +82,12 @@ def obstacles(context: Context, code: Code, torch: str | None) -> list[Obstacle]
     return found
 
 
-def _submodules(code: Code) -> Iterator[Obstacle]:
-    folder, said = code.target.folder, "\n".join(map(without_rocm, code.scripts.values()))
+def _submodules(code: TargetSources) -> Iterator[Obstacle]:
+    folder, script_text = code.target.folder, "\n".join(map(without_rocm, code.scripts.values()))
     for path in dict.fromkeys([*empty_submodules(code.root), *empty_submodules(folder)]):
         is_target = folder.is_relative_to(path)
         stem = re.escape(path.name)
-        is_used = re.search(rf"\b{stem}\b", said) or code.find(rf'#\s*include\s*[<"]{stem}/')
+        is_used = re.search(rf"\b{stem}\b", script_text) or code.find(rf'#\s*include\s*[<"]{stem}/')
         if is_target or (path.is_relative_to(folder) and is_used):
             name = Path(os.path.relpath(path, code.root)).as_posix()
             yield Obstacle(
@@ -95,14 +95,14 @@ def _submodules(code: Code) -> Iterator[Obstacle]:
             )
 
 
-def _system_headers(context: Context, code: Code) -> Iterator[Obstacle]:
+def _system_headers(context: Context, code: TargetSources) -> Iterator[Obstacle]:
     folders = ["/usr/include", "/usr/local/include", *map(str, Path("/usr/include").glob("*-linux-gnu"))]
     folders += [os.path.join(context.environ[name], "include") for name in ("CONDA_PREFIX",) if name in context.environ]
     folders += [folder for name in ("CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE") for folder in context.search_path(name)]
     folders += re.findall(
         r"(?:-I|-isystem) *(\S+)", " ".join(context.environ.get(n, "") for n in ("CFLAGS", "CXXFLAGS"))
     )
-    said = "\n".join(code.scripts.values())
+    script_text = "\n".join(code.scripts.values())
     for row in facts.load("building")["system_headers"]:
         pattern = re.compile(row["header"])
         uses = (
@@ -120,17 +120,17 @@ def _system_headers(context: Context, code: Code) -> Iterator[Obstacle]:
         if not any(file.as_posix().endswith(f"/{name}") for file in source_files(code.root)):
             fix = f"run `sudo apt install {row['apt']}`; with no root, `conda install -c conda-forge {row['conda']}`"
             message = f"{code.place(path, number)} includes {name}, which this machine does not have"
-            if not (_FETCHES.search(said) or _is_fetched(code, row["conda"]) or _is_built_apart(code, path)):
-                yield Obstacle("system-header-missing", message, fix, is_certain=path.name in said)
+            if not (_FETCHES.search(script_text) or _is_fetched(code, row["conda"]) or _is_built_apart(code, path)):
+                yield Obstacle("system-header-missing", message, fix, is_certain=path.name in script_text)
 
 
-def _is_fetched(code: Code, library: str) -> bool:
+def _is_fetched(code: TargetSources, library: str) -> bool:
     """Whether a module of the project downloads it."""
     texts = (c_code.text_of(path) for path in source_files(code.target.folder) if path.suffix == ".py")
     return any(_FETCHES.search(text) and re.search(rf"https?://\S*{library}", text) for text in texts)
 
 
-def _is_built_apart(code: Code, source: Path) -> bool:
+def _is_built_apart(code: TargetSources, source: Path) -> bool:
     """An example or a tool, with a CMake project of its own."""
     inner = (folder for folder in source.parents if code.target.folder in folder.parents)
     return any(re.search(r"(?im)^project\s*\(", c_code.text_of(folder / "CMakeLists.txt")) for folder in inner)

@@ -43,7 +43,10 @@ def configured(context: Context, key: str) -> list[str]:
     """index-url, extra-index-url or find-links, by the variables and files of pip and then of uv."""
     environ, home = context.environ, context.home or Path("/")
     variable = key.upper().replace("-", "_")
-    for name in (f"PIP_{variable}", *["UV_DEFAULT_INDEX"] * (key == "index-url"), f"UV_{variable}"):
+    names = [f"PIP_{variable}", f"UV_{variable}"]
+    if key == "index-url":
+        names.insert(1, "UV_DEFAULT_INDEX")
+    for name in names:
         if environ.get(name):
             return environ[name].split()
     own = Path(environ.get("XDG_CONFIG_HOME") or environ.get("APPDATA") or home / ".config")

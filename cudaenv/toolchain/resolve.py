@@ -31,7 +31,11 @@ class Toolchain(NamedTuple):
         parts += [addon.name for addon in self.addons]
         if self.arch:
             parts.append("arch-" + self.arch.replace(";", "-").replace("+", ""))
-        return "_".join(parts + ["repair"] * self.repair + ["libs"] * self.libs)
+        if self.repair:
+            parts.append("repair")
+        if self.libs:
+            parts.append("libs")
+        return "_".join(parts)
 
     @property
     def gcc(self) -> str | None:
@@ -75,7 +79,8 @@ def resolve(store: Store, selection: Selection) -> Toolchain | None:
 
 def mark_as_pinned(store: Store, request: Request, toolchain: Toolchain) -> None:
     """So that `prune` keeps what a pin names."""
-    for entry in (*[toolchain.compiler] * bool(request.gcc), *toolchain.addons * bool(request.cudnn)):
+    addons = toolchain.addons if request.cudnn else ()
+    for entry in (toolchain.compiler if request.gcc else None, *addons):
         if entry and not os.path.exists(mark := store.mark_file(toolchain.toolkit.name, entry.name, "pinned")):
             with suppress(OSError):  # nobody prunes a read-only store
                 write_atomically(mark, "")

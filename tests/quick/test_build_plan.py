@@ -7,7 +7,7 @@ from support.machine import write
 
 from cudaenv.machine import resources
 from cudaenv.project.extensions import find_targets
-from cudaenv.project.obstacles import Code, obstacles
+from cudaenv.project.obstacles import TargetSources, obstacles
 
 
 def plan(machine, *arguments, **env):
@@ -67,7 +67,7 @@ def test_what_would_stop_the_compiler_is_named_first(machine, files, message, fi
     replicas.write_tree(extension(machine.project, TORCH_SETUP), files)
     (machine.project / "third_party/glm").mkdir(parents=True)
     (target,) = find_targets(machine.project)
-    (found,) = obstacles(machine.context(), Code(machine.project, target), "2.3.1")
+    (found,) = obstacles(machine.context(), TargetSources(machine.project, target), "2.3.1")
     assert (message in found.message, fix in found.fix) == (True, True), found
 
 

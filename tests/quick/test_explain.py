@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cudaenv.diagnose.explain import explain, fixes, rules
 from cudaenv.diagnose.explain.job import Job
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 
 FAILURES = Path(__file__).resolve().parents[1] / "fixtures/failures"
 CASES = json.loads((FAILURES / "cases.json").read_text(encoding="utf-8"))
@@ -112,11 +112,13 @@ def test_every_rule_names_a_cause_that_has_a_fix_without_versions():
     book = rules.load()
     assert {rule.cause for rule in book.rules if not rule.decide} <= set(book.causes)
     for name, cause in book.causes.items():
-        assert "no repair covers" not in fixes.word(cause["fix"] or ["its rule's"], {}, Job(), Setup()), name
+        assert "no repair covers" not in fixes.word(cause["fix"] or ["its rule's"], {}, Job(), EnvironmentSummary()), (
+            name
+        )
 
 
 def fix(log, **setup):
-    return explain(io.BytesIO(log.encode()), Setup(**setup)).fix.splitlines()[0]
+    return explain(io.BytesIO(log.encode()), EnvironmentSummary(**setup)).fix.splitlines()[0]
 
 
 def test_the_first_error_of_an_old_standard_outweighs_what_follows():

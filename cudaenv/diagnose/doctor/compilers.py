@@ -10,7 +10,7 @@ from cudaenv.base.versions import major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.diagnose.explain import explain
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.machine.programs import libstdcxx
 from cudaenv.machine.smoke_test import compile_failure
 from cudaenv.selection import pin
@@ -81,7 +81,7 @@ def _loaded_libstdcxx(situation: Situation) -> tuple[Path, str] | None:
     return libstdcxx(folders)
 
 
-def test_compile(situation: Situation, setup: Setup) -> Iterator[Finding]:
+def test_compile(situation: Situation, summary: EnvironmentSummary) -> Iterator[Finding]:
     if not (situation.nvcc and situation.cuda):
         return
     with tempfile.TemporaryDirectory(prefix="cudaenv-") as scratch:
@@ -95,7 +95,7 @@ def test_compile(situation: Situation, setup: Setup) -> Iterator[Finding]:
     if failure is None:
         yield Finding("test-compile", "info", f"{situation.nvcc} compiles a kernel")
         return
-    verdict = explain(io.BytesIO(failure.encode()), setup)
+    verdict = explain(io.BytesIO(failure.encode()), summary)
     known = verdict.cause not in ("unknown", "not-toolchain")
     message = f"{situation.nvcc} cannot compile a kernel: {failure}"
     yield Finding(verdict.cause if known else "test-compile", "error", message, verdict.fix if known else _SYNC)

@@ -21,7 +21,7 @@ from cudaenv.diagnose.doctor import (
     windows,
 )
 from cudaenv.diagnose.doctor.finding import Finding, Situation
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.machine.cuda_home import gcc_version, nvcc_of, nvcc_version
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.programs import compiler_in, on_path, system_program
@@ -60,8 +60,11 @@ def examine(store: Store) -> list[Finding]:
     )
     if OS.USES_GCC:
         situation = situation._replace(gcc=_gcc_of_a_build(situation))
-    setup = Setup.of(store, toolchain, situation.torch)
-    checks: list[_Check] = [partial(compilers.test_compile, setup=setup), partial(extensions.check, setup=setup)]
+    summary = EnvironmentSummary.of(store, toolchain, situation.torch)
+    checks: list[_Check] = [
+        partial(compilers.test_compile, summary=summary),
+        partial(extensions.check, summary=summary),
+    ]
     checks += [prediction.check, old_builds.check, shell.check, search_paths.check, installation.check]
     checks += [compilers.check, torch_install.check, hardware.check]
     checks += [] if OS.USES_GCC else [windows.check]

@@ -10,7 +10,7 @@ from cudaenv.base.versions import major, minor, numbers
 from cudaenv.catalog import architectures, facts, torch_fit
 from cudaenv.diagnose.doctor.finding import Finding, Situation
 from cudaenv.diagnose.explain.job import Job, source_of
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.machine.binaries import Linkage, gpu_code, linkage, runtime_of, symbols
 from cudaenv.machine.packages import Package
 from cudaenv.machine.torch import InstalledTorch
@@ -21,18 +21,18 @@ _TORCH_SYMBOL = re.compile(r"_Z(?:T[IVS])?NK?(?:2at|3c10|5torch|6caffe2)|aoti_to
 _NEW_ABI = "7__cxx11"
 
 
-def check(situation: Situation, setup: Setup) -> Iterator[Finding]:
+def check(situation: Situation, summary: EnvironmentSummary) -> Iterator[Finding]:
     if not (torch := situation.torch):
         return
-    reader = _Reader(situation, setup, torch)
-    for package in setup.packages:
+    reader = _Reader(situation, summary, torch)
+    for package in summary.packages:
         if not _TORCHS_OWN.fullmatch(package.name):
             yield from reader.findings(package)
 
 
 class _Reader:
-    def __init__(self, situation: Situation, setup: Setup, torch: InstalledTorch) -> None:
-        self.situation, self.setup, self.torch = situation, setup, torch
+    def __init__(self, situation: Situation, summary: EnvironmentSummary, torch: InstalledTorch) -> None:
+        self.situation, self.summary, self.torch = situation, summary, torch
 
     @functools.cached_property
     def libraries(self) -> dict[str, Path]:
@@ -43,7 +43,7 @@ class _Reader:
         return {name for path in self.libraries.values() for name, is_defined in symbols(path) if is_defined}
 
     def findings(self, package: Package) -> Iterator[Finding]:
-        this_python = f"cpython-{(self.setup.python or '').replace('.', '')}"
+        this_python = f"cpython-{(self.summary.python or '').replace('.', '')}"
         files = [path for path in package.compiled_files() if "cpython-" not in path.name or this_python in path.name]
         linked = {path: found for path in files if (found := linkage(path))}
         using = {path: found for path, found in linked.items() if any(map(_TORCH_SYMBOL.match, found.undefined))}
@@ -62,7 +62,7 @@ class _Reader:
             yield Finding("built-without-cuda", "warning", f"{name} is a CPU build, beside a CUDA build of torch", fix)
         elif code:
             held = ", ".join(f"sm_{sm}" for sm in sorted({one.sm for one in code}))
-            lacking = [gpu for gpu in self.setup.gpus if not any(architectures.runs_on(*one, gpu) for one in code)]
+            lacking = [gpu for gpu in self.summary.gpus if not any(architectures.runs_on(*one, gpu) for one in code)]
             if lacking:
                 message = (
                     f"{name} holds code for {held}, and none that compute {architectures.dotted(lacking[0])} can run"
@@ -98,13 +98,13 @@ class _Reader:
         return f"was built for another torch than {self.torch.version}, which has no {min(missing, key=len)}"
 
     def _fix(self, package: Package) -> str:
-        row, cuda = facts.torch(self.torch.version), self.setup.torch_cuda
+        row, cuda = facts.torch(self.torch.version), self.summary.torch_cuda
         if package.name in facts.load("building")["released_with_torch"] and row and cuda:
             series = row.torchvision if package.name == "torchvision" else row.version
-            is_on_pypi = cuda == facts.pypi_cuda(row) and not self.setup.is_windows
-            index = "" if is_on_pypi else f" --index-url {torch_fit.index_for(cuda, self.setup.shown_torch_mirror)}"
+            is_on_pypi = cuda == facts.pypi_cuda(row) and not self.summary.is_windows
+            index = "" if is_on_pypi else f" --index-url {torch_fit.index_for(cuda, self.summary.shown_torch_mirror)}"
             wanted = f"{package.name}=={series}.{(*numbers(self.torch.version), 0)[2] if row.version[0] > '1' else '*'}"
-            return f"run `{self.setup.pip} install --force-reinstall --no-deps '{wanted}'{index}`"
+            return f"run `{self.summary.pip} install --force-reinstall --no-deps '{wanted}'{index}`"
         source = source_of(package)
         command = f"`cudaenv build{Job(source, is_editable=package.is_editable).argument}`"
         return f"run {command}" if source else f"run {command} in the project that {package.name} came from"

@@ -35,8 +35,8 @@ def torch_against_gpu(torch: str, cuda: str, gpus: list[Gpu]) -> Iterator[Findin
                 which = "oldest" if too_new else "newest"
                 fix = f"the {which} torch that supports it is {best[0].version}, built for CUDA {best[1]}"
             message = (
-                f"torch {torch} for CUDA {minor(cuda)} has no code for {gpu.name} (compute {architectures.dotted(gpu.sm)}) "
-                "and is unlikely to run on it, whatever toolkit is installed"
+                f"torch {torch} for CUDA {minor(cuda)} has no code for {gpu.name} "
+                f"(compute {architectures.dotted(gpu.sm)}) and is unlikely to run on it, whatever toolkit is installed"
             )
             yield Finding("no-kernel-image", "error", message, fix)
 

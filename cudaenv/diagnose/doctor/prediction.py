@@ -14,7 +14,7 @@ from cudaenv.project.constraints import admits
 from cudaenv.project.detect import Project
 from cudaenv.project.extensions import find_targets
 from cudaenv.project.need import Need
-from cudaenv.project.obstacles import Code, obstacles
+from cudaenv.project.obstacles import TargetSources, obstacles
 from cudaenv.toolchain.variables import ARCH_LIST
 
 _BUILD = "run `cudaenv build`, which repairs this; or `cudaenv local --repair`, for every way of building"
@@ -34,7 +34,7 @@ def check(situation: Situation) -> Iterator[Finding]:
         yield from _declared_torch(situation.cuda, need, is_declared=bool(project.declared.constraints))
     torch = torch or _oldest_torch(situation, project, need)
     for target in find_targets(project.root):
-        code = Code(project.root, target)
+        code = TargetSources(project.root, target)
         for obstacle in obstacles(situation.context, code, torch):
             yield Finding(obstacle.id, "error" if obstacle.is_certain else "warning", obstacle.message, obstacle.fix)
         if not is_repaired:
@@ -52,7 +52,7 @@ def _declared_torch(cuda: str, need: Need, *, is_declared: bool) -> Iterator[Fin
     builds = {need.cuda, *need.alternatives, *(row.cuda if row and not is_declared else ())}
     if major(cuda) not in map(major, builds):
         place = need.evidence[0] if need.evidence else need.origin
-        named = f"torch {need.torch} with " * bool(need.torch)
+        named = f"torch {need.torch} with " if need.torch else ""
         message = f"{place} names {named}CUDA {need.cuda}, but nvcc is {minor(cuda)}"
         yield Finding("torch-cuda-major-mismatch", "error" if is_declared else "warning", message, "run `cudaenv sync`")
 
@@ -68,7 +68,7 @@ def _oldest_torch(situation: Situation, project: Project, need: Need | None) -> 
     return None
 
 
-def _gpu_checks(situation: Situation, code: Code) -> Iterator[Finding]:
+def _gpu_checks(situation: Situation, code: TargetSources) -> Iterator[Finding]:
     for (path, number, asked), stops in () if situation.hardware.gpus else gpu_checks(code.scripts):
         switches = re.findall(r"(?:getenv|environ(?:\.get)?)[(\[].(\w+)", asked)
         if not any(situation.context.environ.get(name, "0") != "0" for name in switches):
@@ -78,7 +78,7 @@ def _gpu_checks(situation: Situation, code: Code) -> Iterator[Finding]:
             return
 
 
-def _fixed_paths(code: Code, lines: list[Line]) -> Iterator[Finding]:
+def _fixed_paths(code: TargetSources, lines: list[Line]) -> Iterator[Finding]:
     """-I and -L flags are redirected. A program that is run by its path is not."""
     run = set(re.findall(r"\$[({]?(\w+)[)}]?/+bin", "\n".join(line.text for line in lines)))
     for path, number, text in lines:
@@ -89,7 +89,7 @@ def _fixed_paths(code: Code, lines: list[Line]) -> Iterator[Finding]:
             yield Finding("hardcoded-cuda-path", "warning", message, "run `cudaenv build`, or write plain `nvcc` there")
 
 
-def _standard(code: Code, lines: list[Line], torch: str) -> Iterator[Finding]:
+def _standard(code: TargetSources, lines: list[Line], torch: str) -> Iterator[Finding]:
     lowest = repairs.lowest_standard("torch_standard", torch) if code.find(r"include\s*.(torch|ATen)/") else 0
     for path, number, text in lines:
         if (flag := repairs.STANDARD_FLAG.search(text)) and repairs.standard_of(flag[2]) < lowest:
@@ -98,7 +98,7 @@ def _standard(code: Code, lines: list[Line], torch: str) -> Iterator[Finding]:
             return
 
 
-def _targets(situation: Situation, cuda: str, code: Code, lines: list[Line]) -> Iterator[Finding]:
+def _targets(situation: Situation, cuda: str, code: TargetSources, lines: list[Line]) -> Iterator[Finding]:
     asked: dict[tuple[int, bool], str] = {}  # the flag is for PTX
     is_replaced = bool(situation.toolchain and situation.toolchain.arch)
     for path, number, text in lines:
@@ -114,8 +114,8 @@ def _targets(situation: Situation, cuda: str, code: Code, lines: list[Line]) -> 
         kind = "arch-too-old-for-nvcc" if is_dropped or sm < min(known) else "arch-too-new-for-nvcc"
         yield Finding(kind, "warning", f"{place} asks for sm_{sm}, which nvcc {minor(cuda)} rejects", _BUILD)
     # A script that also works targets out may well reach this GPU.
-    said = "\n".join(code.scripts.values())
-    is_whole = len(set(re.findall(r"(?:sm|compute)_(\d+|[{%\"'$])", said))) <= len({sm for sm, _ in asked})
+    script_text = "\n".join(code.scripts.values())
+    is_whole = len(set(re.findall(r"(?:sm|compute)_(\d+|[{%\"'$])", script_text))) <= len({sm for sm, _ in asked})
     for gpu in sorted({gpu.sm for gpu in situation.hardware.gpus}) if asked and is_whole and not is_replaced else ():
         if not any(architectures.runs_on(sm, with_ptx, gpu) for sm, with_ptx in asked):
             message = (
@@ -124,7 +124,7 @@ def _targets(situation: Situation, cuda: str, code: Code, lines: list[Line]) -> 
             yield Finding("no-kernel-image", "warning", message, _BUILD)
 
 
-def _old_apis(code: Code, torch: str | None, cuda: str) -> Iterator[Finding]:
+def _old_apis(code: TargetSources, torch: str | None, cuda: str) -> Iterator[Finding]:
     for repair in repairs.header_repairs():
         if repair.applies_to(torch, cuda) and repair.source and not (repair.unless and code.find(repair.unless)):
             using = {path: c_code.unconditional(text) for path, text in code.texts.items() if repair.is_needed_by(text)}

@@ -9,7 +9,7 @@ from cudaenv.diagnose.explain import fixes, rules
 from cudaenv.diagnose.explain.excerpt import excerpt
 from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.scan import Hit, scan
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 
 _HANDLED = re.compile(rb"(?m)^[^\n]{0,1300}\s{1,200}(?=^[^\n]{0,80}During handling of the above exception)")
 _WEAK, _GENERAL = 2, 3  # ranks
@@ -33,7 +33,7 @@ class _Match(NamedTuple):
     rule: rules.Rule
 
 
-def explain(log: BinaryIO, setup: Setup = Setup(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
+def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
     """The surest rule wins, and among equally sure ones the earliest in the log."""
     book = rules.load()
     text = excerpt(log, book.signs)
@@ -47,24 +47,24 @@ def explain(log: BinaryIO, setup: Setup = Setup(), job: Job | None = None) -> Ve
         for match in _matches(scan(handled, book.patterns()), hits, known)
         if match.rank < _GENERAL
     ]
-    job = job or read_job(text.decode(errors="replace"), setup)
+    job = job or read_job(text.decode(errors="replace"), summary)
     verdicts: dict[str, Verdict] = {}
     explained: set[str] = set()
     for rank, hit, rule in sorted(matches, key=lambda match: (match.rank, match.hit.position)):
-        said = known | hit.groups | rule.values | ({"exact": "yes"} if rule.decide == "mismatch" else {})
-        name = _cause(rule, said, setup)
+        values = known | hit.groups | rule.values | ({"exact": "yes"} if rule.decide == "mismatch" else {})
+        name = _cause(rule, values, summary)
         is_repeated = any(set(hit.lines) & set(verdict.evidence) for verdict in verdicts.values())
         if not verdicts or (rank < _WEAK and name not in explained and not is_repeated):
             entry = book.causes[name]
             explained |= {name, *entry.get("explains", [])}
             if "isolated" in known:  # that torch is one that the installer fetched, and not the user's
-                said = {key: value for key, value in said.items() if key not in ("torch", "torch_cuda")}
+                values = {key: value for key, value in values.items() if key not in ("torch", "torch_cuda")}
             templates = entry["fix_if_isolated"] if "isolated" in known and "fix_if_isolated" in entry else rule.fix
-            fix = fixes.word(templates + entry["fix"], said, job, setup)
+            fix = fixes.word(templates + entry["fix"], values, job, summary)
             verdicts[name] = Verdict(entry.get("id", name), rule.summary or entry["summary"], hit.lines, fix)
     unknown = book.causes["unknown"]
     first, *further = verdicts.values() or [
-        Verdict("unknown", unknown["summary"], [], fixes.word(unknown["fix"], known, job, setup))
+        Verdict("unknown", unknown["summary"], [], fixes.word(unknown["fix"], known, job, summary))
     ]
     return first._replace(further=tuple(further[:_MOST_FURTHER]))
 
@@ -91,11 +91,11 @@ def _matches(hits: dict[rules.Pattern, Hit], all_hits: dict[rules.Pattern, Hit],
     ]
 
 
-def _cause(rule: rules.Rule, known: dict[str, str], setup: Setup) -> str:
+def _cause(rule: rules.Rule, known: dict[str, str], summary: EnvironmentSummary) -> str:
     if rule.decide == "mismatch":
         same_major = {"nvcc", "torch_cuda"} <= set(known) and major(known["nvcc"]) == major(known["torch_cuda"])
         return "torch-cuda-minor-mismatch" if same_major else "torch-cuda-major-mismatch"
-    return rule.cause or _arch(known["sm"], known.get("nvcc") or setup.cuda, "old_python" in known)
+    return rule.cause or _arch(known["sm"], known.get("nvcc") or summary.cuda, "old_python" in known)
 
 
 def _arch(name: str, nvcc: str | None, is_old: bool) -> str:

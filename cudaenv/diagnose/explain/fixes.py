@@ -5,7 +5,7 @@ import shlex
 from cudaenv.base.versions import major, minor, numbers
 from cudaenv.catalog import architectures, components, facts, gcc_rules
 from cudaenv.diagnose.explain.job import Job
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 
 _PAST_REPAIR = (
     "no repair covers this. In a fresh clone, `cudaenv build --venv` takes the torch and CUDA that the project names; "
@@ -13,9 +13,9 @@ _PAST_REPAIR = (
 )
 
 
-def word(templates: list[str], known: dict[str, str], job: Job, setup: Setup) -> str:
+def word(templates: list[str], known: dict[str, str], job: Job, summary: EnvironmentSummary) -> str:
     """The first wording whose values are all known."""
-    values = _values(known, job, setup)
+    values = _values(known, job, summary)
     for template in templates:
         try:
             fix = template.format_map(values)
@@ -24,7 +24,9 @@ def word(templates: list[str], known: dict[str, str], job: Job, setup: Setup) ->
         if job.by_build and fix.partition("\n")[0] == values["rebuild"]:
             continue
         is_a_build = "{rebuild}" in template or ("{again}" in template and not job.program)
-        return fix + f"\nor, by hand: {values['by_hand']}" * (is_a_build and not job.by_build and "\n" not in fix)
+        if is_a_build and not job.by_build and "\n" not in fix:
+            fix += f"\nor, by hand: {values['by_hand']}"
+        return fix
     return _PAST_REPAIR
 
 
@@ -36,10 +38,10 @@ def first_release_with(sm: str) -> str | None:
     return next(having, None)
 
 
-def _values(known: dict[str, str], job: Job, here: Setup) -> dict[str, str]:
+def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[str, str]:
     # What the log says comes first, since it may be from another environment.
     is_same_torch = known.get("torch", here.torch) == here.torch
-    setup = here._replace(
+    summary = here._replace(
         torch=known.get("torch", here.torch),
         torch_cuda=known.get("torch_cuda") or (here.torch_cuda if is_same_torch else None),
         python=known.get("python", here.python),
@@ -47,62 +49,63 @@ def _values(known: dict[str, str], job: Job, here: Setup) -> dict[str, str]:
         uses_uv=here.uses_uv or job.uses_uv,
         is_windows=here.is_windows or "windows" in known,
     )
-    values = {**known, **_commands(job, setup), **_toolkits(known, setup), **_torches(known, setup)}
+    values = {**known, **_commands(job, summary), **_toolkits(known, summary), **_torches(known, summary)}
     cuda = values.get("cuda")
     if cuda:
-        gpus = [sm for sm in setup.gpus if sm >= min(facts.cuda(cuda).sm)]
+        gpus = [sm for sm in summary.gpus if sm >= min(facts.cuda(cuda).sm)]
         arch = architectures.for_gpus(cuda, gpus, None)
         if "lacking" in known and not gpus:
             arch = architectures.from_at_least(arch, int(known["lacking"]) + 1, cuda)
         if "lacking" not in known or known["lacking"] not in [name for name, _ in architectures.parse(arch)]:
             values["arch"] = shlex.quote(arch)
     if name := components.holding(f"{known.get('file', '')}.h"):
-        row = facts.torch(setup.torch or "")
+        row = facts.torch(summary.torch or "")
         cudnn = known.get("cudnn") or (row and row.cudnn.get(cuda or ""))
         values["with"] = f"cudnn={major(cudnn)}" if name == "cudnn" and cudnn else name
     return values
 
 
-def _commands(job: Job, setup: Setup) -> dict[str, str]:
+def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
     build, package = f"cudaenv build{job.argument}", shlex.quote(job.package or ".")
-    fresh = " --no-cache-dir --force-reinstall --no-deps" * bool(job.program or job.is_editable)
+    fresh = " --no-cache-dir --force-reinstall --no-deps" if job.program or job.is_editable else ""
+    editable = "-e " if job.is_editable else ""
     return {
-        "pip": setup.pip,
+        "pip": summary.pip,
         "package": package,
         "argument": job.argument,
         "rebuild": build,
         "again": f"cudaenv exec {job.program}" if job.program else build,
         "repaired": f"cudaenv local --repair && cudaenv exec {job.program}" if job.program else build,
-        "by_hand": f"cudaenv exec {setup.pip} install --no-build-isolation{fresh} {'-e ' * job.is_editable}{package}",
+        "by_hand": f"cudaenv exec {summary.pip} install --no-build-isolation{fresh} {editable}{package}",
         **({"program": job.program} if job.program else {}),
     }
 
 
-def _toolkits(known: dict[str, str], setup: Setup) -> dict[str, str]:
+def _toolkits(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, str]:
     """`select`, `upgrade` and `pair` each end in `&& `, or are empty where the user has that already."""
-    nvcc, wanted = known.get("nvcc") or setup.cuda, setup.torch_cuda
-    suits = setup.cuda and (not wanted or major(setup.cuda) == major(wanted)) and not known.get("exact")
-    cuda = setup.cuda if suits else wanted or nvcc
+    nvcc, wanted = known.get("nvcc") or summary.cuda, summary.torch_cuda
+    suits = summary.cuda and (not wanted or major(summary.cuda) == major(wanted)) and not known.get("exact")
+    cuda = summary.cuda if suits else wanted or nvcc
     cuda = cuda if cuda and facts.is_plausible(cuda) else None
-    values = {"select": _selecting(cuda, setup) if cuda and (wanted or suits) else "cudaenv sync && "}
+    values = {"select": _selecting(cuda, summary) if cuda and (wanted or suits) else "cudaenv sync && "}
     if cuda:
-        gcc = gcc_rules.choose(cuda, setup.torch)
+        gcc = gcc_rules.choose(cuda, summary.torch)
         if known.get("own_gcc") == gcc and int(gcc) > int(gcc_rules.OLDEST_PACKAGED):
             gcc = str(int(gcc) + (1 if known.get("newer_gcc") else -1))  # our usual one is what failed
-        is_present = (cuda, gcc) == (setup.cuda, setup.gcc)
+        is_present = (cuda, gcc) == (summary.cuda, summary.gcc)
         pair = f"cudaenv install {cuda} --gcc {gcc} && cudaenv local {cuda} --gcc {gcc} && "
         values |= {"cuda": cuda, "pair": "" if is_present else pair}
     if minimum := _minimum(known, nvcc):
         values["minimum"] = minimum
-        candidates = [one for one in (setup.cuda, wanted) if one and numbers(one) >= numbers(minimum)]
+        candidates = [one for one in (summary.cuda, wanted) if one and numbers(one) >= numbers(minimum)]
         better = next((one for one in candidates if major(one) == major(wanted or one)), minimum)
-        if major(better) == major(wanted or nvcc or better) or not (setup.torch or wanted or "uses_torch" in known):
-            values["upgrade"] = _selecting(better, setup)
+        if major(better) == major(wanted or nvcc or better) or not (summary.torch or wanted or "uses_torch" in known):
+            values["upgrade"] = _selecting(better, summary)
     return values
 
 
-def _selecting(cuda: str, setup: Setup) -> str:
-    return "" if cuda == setup.cuda else f"cudaenv install {cuda} && cudaenv local {cuda} && "
+def _selecting(cuda: str, summary: EnvironmentSummary) -> str:
+    return "" if cuda == summary.cuda else f"cudaenv install {cuda} && cudaenv local {cuda} && "
 
 
 def _minimum(known: dict[str, str], nvcc: str | None) -> str | None:
@@ -113,24 +116,26 @@ def _minimum(known: dict[str, str], nvcc: str | None) -> str | None:
     return minor(found) if found and facts.is_plausible(minor(found)) else None
 
 
-def _torches(known: dict[str, str], setup: Setup) -> dict[str, str]:
+def _torches(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, str]:
     """`new_torch` installs one that is within what the log asks for."""
     lowest_cuda = numbers(major(_minimum(known, None) or "0"))
     highest_cuda = numbers(known.get("last_cuda") or known.get("driver_cuda", "99")[:2].rstrip(".") + ".99")
     lowest_torch = numbers(known.get("first_torch", "0"))
     if "newer_torch" in known and not lowest_torch[0]:
-        lowest_torch = numbers(facts.torch_minors()[-1].version) if not setup.torch else (*numbers(setup.torch)[:2], 99)
+        lowest_torch = (
+            numbers(facts.torch_minors()[-1].version) if not summary.torch else (*numbers(summary.torch)[:2], 99)
+        )
 
     def suits(row: facts.Torch, cuda: str) -> bool:
         return lowest_cuda <= numbers(cuda) <= highest_cuda and numbers(row.version) >= lowest_torch[:3]
 
     def keeps_the_toolkit(row: facts.Torch, cuda: str) -> bool:
-        return suits(row, cuda) and cuda == setup.cuda and row.version == minor(setup.torch or "0")
+        return suits(row, cuda) and cuda == summary.cuda and row.version == minor(summary.torch or "0")
 
-    command = setup.torch_command(keeps_the_toolkit) or setup.torch_command(suits)
+    command = summary.torch_command(keeps_the_toolkit) or summary.torch_command(suits)
     values = {"new_torch": command} if command else {}
     if "last_torch" in known:
         values["old_torch"] = facts.newest_patch(known["last_torch"])
-    if setup.torch and (row := facts.torch(setup.torch)):
-        values |= {"torch": setup.torch, "torchvision": row.torchvision}
+    if summary.torch and (row := facts.torch(summary.torch)):
+        values |= {"torch": summary.torch, "torchvision": row.torchvision}
     return values

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from cudaenv.catalog import facts
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.machine.packages import Package
 
 _NAME = r"([A-Za-z0-9][\w.-]{0,80})"
@@ -46,10 +46,10 @@ class Job(NamedTuple):
 
     @property
     def argument(self) -> str:
-        return " --editable" * self.is_editable + (f" {shlex.quote(self.package)}" if self.package else "")
+        return (" --editable" if self.is_editable else "") + (f" {shlex.quote(self.package)}" if self.package else "")
 
 
-def read_job(text: str, setup: Setup) -> Job:
+def read_job(text: str, summary: EnvironmentSummary) -> Job:
     uses_uv = bool(_USES_UV.search(text))
     if _BUILDS.search(text) and not re.search(r"torch_extensions|_jit_compile", text):
         return Job(_being_built(text), None, "Obtaining file://" in text, uses_uv)
@@ -65,7 +65,7 @@ def read_job(text: str, setup: Setup) -> Job:
     if module is None:
         in_project = re.search(r"\.so: undefined symbol", text) and not re.search(r"-packages|torch_extensions", text)
         return Job(_being_built(text), program, bool(in_project), uses_uv)
-    owner = _owner(module, setup)
+    owner = _owner(module, summary)
     return Job(
         source_of(owner) if owner else _guessed_source(module), program, bool(owner and owner.is_editable), uses_uv
     )
@@ -93,8 +93,8 @@ def _being_built(text: str) -> str:
     return asked.get(failed) or (own[-1] if own else "" if is_local else _guessed_source(failed))
 
 
-def _owner(module: str, setup: Setup) -> Package | None:
-    likely = sorted(setup.packages, key=lambda one: one.name != canonicalize_name(module))
+def _owner(module: str, summary: EnvironmentSummary) -> Package | None:
+    likely = sorted(summary.packages, key=lambda one: one.name != canonicalize_name(module))
     holders = (
         one
         for one in likely

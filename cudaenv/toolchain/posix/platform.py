@@ -25,7 +25,7 @@ def completed(store: Store, toolchain: Toolchain, changes: Changes, plain_gcc: b
     context = store.context._replace(environ={**store.context.environ, **changes.variables})
     lines = context.output_of(home / "libexec/caches", home.name, f"{torch.version}@{torch.cuda}" if torch else "")
     caches = dict(line.split("=", 1) for line in lines.splitlines())
-    return Changes(changes.variables | caches, changes.path + [str(home / "gcc/bin")] * plain_gcc)
+    return Changes(changes.variables | caches, [*changes.path, str(home / "gcc/bin")] if plain_gcc else changes.path)
 
 
 def smoke_test(store: Store, toolchain: Toolchain, scratch: Path) -> str | None:

@@ -12,7 +12,7 @@ from cudaenv.base.files import read_text
 from cudaenv.environments.installer import unmet
 from cudaenv.machine.binaries import is_module
 from cudaenv.machine.cuda_home import library_folder
-from cudaenv.project.obstacles import Code
+from cudaenv.project.obstacles import TargetSources
 from cudaenv.project.tree import source_files
 from cudaenv.workflows.build.log import CommandFailure, Log
 from cudaenv.workflows.build.prove import check_gpu_code, check_imports
@@ -28,7 +28,7 @@ class Built(NamedTuple):
 
 class Attempt(NamedTuple):
     site: Site
-    code: Code
+    code: TargetSources
     log: Log
     scratch: Path
     is_the_users: bool  # else its sources were fetched

@@ -15,8 +15,8 @@ from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.interpreter import chosen_python
 from cudaenv.machine.torch import InstalledTorch, first_torch
 from cudaenv.project.detect import project_root
-from cudaenv.project.extensions import Target, find_targets
-from cudaenv.project.obstacles import Code
+from cudaenv.project.extensions import BuildTarget, find_targets
+from cudaenv.project.obstacles import TargetSources
 from cudaenv.selection import pin
 from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
@@ -43,7 +43,7 @@ class Item(NamedTuple):
 
     path: str | None
     command: str
-    code: Code | None
+    code: TargetSources | None
     requirement: str | None = None
 
     @property
@@ -116,7 +116,7 @@ def needs_sync(store: Store, options: Options) -> bool:
 
 
 def choose_arch(
-    store: Store, cuda: str | None, torch: InstalledTorch | None, code: list[Code], options: Options
+    store: Store, cuda: str | None, torch: InstalledTorch | None, code: list[TargetSources], options: Options
 ) -> Arch | None:
     named = pin.parse_option("arch", options.arch, "--arch") if options.arch else select(store.context).request.arch
     environ = store.context.environ
@@ -170,17 +170,17 @@ def _lacking_target(cuda: str | None, arch: str) -> str | None:
     return next(map(architectures.dotted_name, names), None)
 
 
-def _plain_project(folder: Path, is_named: bool) -> list[Target]:
+def _plain_project(folder: Path, is_named: bool) -> list[BuildTarget]:
     files = [folder / name for name in ("setup.py", "pyproject.toml") if is_named and os.path.isfile(folder / name)]
     if not files:
         raise CudaenvError(
             f"found no CUDA extension in {folder}",
             "name its folder, a requirement or a git URL: `cudaenv build TARGET`",
         )
-    return [Target(folder, "python", files[0])]
+    return [BuildTarget(folder, "python", files[0])]
 
 
-def _item(root: Path, target: Target, options: Options) -> Item:
+def _item(root: Path, target: BuildTarget, options: Options) -> Item:
     path = Path(os.path.relpath(target.folder, root)).as_posix()
     place = shlex.quote(path if path.startswith(".") else f"./{path}")
     if target.kind == "jit":
@@ -194,9 +194,9 @@ def _item(root: Path, target: Target, options: Options) -> Item:
         command = f"pip install --no-build-isolation {'--editable ' * options.editable}{place}"
     else:
         command = f"cd {place} && python {shlex.quote(target.file.name)} install"
-    return Item(path, command, Code(root, target))
+    return Item(path, command, TargetSources(root, target))
 
 
-def script_command(target: Target) -> list[str]:
+def script_command(target: BuildTarget) -> list[str]:
     name = target.file.name
     return {".sh": ["bash", name], ".py": ["python", name]}.get(target.file.suffix, ["make", "--always-make"])

@@ -16,7 +16,7 @@ from cudaenv.base.files import parse_toml, read_text
 from cudaenv.catalog import facts
 from cudaenv.environments.installer import installed_versions
 from cudaenv.machine.binaries import is_module
-from cudaenv.project.obstacles import Code
+from cudaenv.project.obstacles import TargetSources
 from cudaenv.store.entries import read_document, write_document
 from cudaenv.store.publish import put_in_place
 from cudaenv.toolchain.launcher import PAYLOAD
@@ -69,7 +69,7 @@ def build_python(attempt: Attempt) -> Built:
     return Built(list(modules), sm, dict((record or {})["repairs"]), is_cached)
 
 
-def build_requirements(code: Code) -> list[str]:
+def build_requirements(code: TargetSources) -> list[str]:
     """Those that it declares, and those that old scripts import without saying so."""
     said, path = "\n".join(code.scripts.values()), code.target.folder / "pyproject.toml"
     try:

@@ -11,7 +11,7 @@ from cudaenv.base.versions import is_prefix, major, minor
 from cudaenv.catalog import components, facts
 from cudaenv.diagnose.explain import explain
 from cudaenv.diagnose.explain.job import Job
-from cudaenv.diagnose.summary import Setup
+from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.environments.installer import Pip
 from cudaenv.install.installer import install
 from cudaenv.install.request import Contents, InstallRequest, Size
@@ -19,8 +19,8 @@ from cudaenv.machine.interpreter import environment_to_change
 from cudaenv.machine.pythons import named
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
 from cudaenv.project.detect import project_root
-from cudaenv.project.extensions import Target, find_targets
-from cudaenv.project.obstacles import Code, obstacles
+from cudaenv.project.extensions import BuildTarget, find_targets
+from cudaenv.project.obstacles import TargetSources, obstacles
 from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import installing
@@ -160,12 +160,12 @@ def _build(site: Site, item: Item, log: Log, scratch: Path) -> Result:
         log.restart()
 
 
-def _fetched(site: Site, word: str, place: Path) -> Code:
+def _fetched(site: Site, word: str, place: Path) -> TargetSources:
     site.store.reporter.note(f"fetching {word}")
     folder = fetch_sources(site.store, word, site.options.arguments, place)
     found = sorted(find_targets(folder), key=lambda target: len(target.folder.parts))
-    plain = Target(folder, "python", folder / ("setup.py" if (folder / "setup.py").exists() else "pyproject.toml"))
-    return Code(folder, next((target for target in found if target.kind == "python"), plain))
+    plain = BuildTarget(folder, "python", folder / ("setup.py" if (folder / "setup.py").exists() else "pyproject.toml"))
+    return TargetSources(folder, next((target for target in found if target.kind == "python"), plain))
 
 
 def _diagnosed(site: Site, item: Item, log: Log, error: Exception) -> BuildFailure:
@@ -175,7 +175,7 @@ def _diagnosed(site: Site, item: Item, log: Log, error: Exception) -> BuildFailu
         item.requirement or ("" if item.path == "." else str(item.code and item.code.target.folder)), by_build=True
     )
     with log.path.open("rb") as file:
-        verdict = explain(file, Setup.of(site.store, site.toolchain, site.torch), job)
+        verdict = explain(file, EnvironmentSummary.of(site.store, site.toolchain, site.torch), job)
     if isinstance(error, BuildFailure) and verdict.cause in ("unknown", "not-toolchain"):
         return error
     return BuildFailure(

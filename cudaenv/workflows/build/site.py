@@ -9,7 +9,7 @@ from cudaenv.catalog import architectures, facts
 from cudaenv.compiler.repair import JOURNAL
 from cudaenv.environments.installer import Pip, installed_versions
 from cudaenv.machine.torch import InstalledTorch
-from cudaenv.project.obstacles import Code
+from cudaenv.project.obstacles import TargetSources
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.environment import chosen_environment
 from cudaenv.toolchain.launcher import PAYLOAD
@@ -34,7 +34,7 @@ class Site(NamedTuple):
         environ["PATH"] = os.pathsep.join([*folders[:count], *dict.fromkeys(own), *folders[count:]])
         return environ
 
-    def build_environment(self, code: Code, journal: Path) -> dict[str, str]:
+    def build_environment(self, code: TargetSources, journal: Path) -> dict[str, str]:
         """For the project's own code."""
         environ, data = self.environment(), facts.load("building")
         switches = dict(data["switches"])
