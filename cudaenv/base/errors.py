@@ -35,6 +35,14 @@ class ArchiveError(CudaenvError):
     """An archive is damaged or unsafe."""
 
 
+class Terminated(BaseException):
+    """TERM or HUP, raised as Ctrl-C is, so that the same clean-up runs."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number
+
+
 def from_os_error(error: OSError) -> CudaenvError:
     """Put a failure of the file system into words, with the way out."""
     where = f": {error.filename}" if error.filename else ""

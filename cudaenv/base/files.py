@@ -27,7 +27,7 @@ def parse_toml(text: str) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
-def write_atomically(path: Path, content: str | bytes, *, executable: bool = False) -> bool:
+def write_atomically(path: Path, content: str | bytes, *, executable: bool = False, mode: int | None = None) -> bool:
     """Replace the file in one step, unless it already holds this. Says whether it changed."""
     data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
     try:
@@ -40,6 +40,8 @@ def write_atomically(path: Path, content: str | bytes, *, executable: bool = Fal
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
         with open(os.open(scratch, flags, 0o777 if executable else 0o666), "wb") as file:
             file.write(data)
+        if mode is not None:
+            scratch.chmod(mode)
         os.replace(scratch, path)
     except OSError as error:
         error.filename = str(path)
@@ -48,6 +50,13 @@ def write_atomically(path: Path, content: str | bytes, *, executable: bool = Fal
         if os.path.lexists(scratch):
             scratch.unlink()
     return True
+
+
+def rewrite_users_file(path: Path, data: bytes) -> None:
+    """Whole or not at all, through any link, and with the mode that it had."""
+    real = Path(os.path.realpath(path))
+    mode = real.stat().st_mode & 0o7777 if real.exists() else None
+    write_atomically(real, data, mode=mode)
 
 
 def link_atomically(path: Path, target: Path | str) -> None:
@@ -61,6 +70,20 @@ def link_atomically(path: Path, target: Path | str) -> None:
 
 def scratch_name(path: Path) -> Path:
     return path.with_name(f".{os.urandom(6).hex()}.tmp")
+
+
+def is_scratch(path: Path) -> bool:
+    return len(path.name) == 17 and path.name.startswith(".") and path.suffix == ".tmp"
+
+
+def sha256_of(path: Path) -> str:
+    import hashlib
+
+    hasher = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            hasher.update(chunk)
+    return hasher.hexdigest()
 
 
 def children(directory: Path) -> list[Path]:

@@ -4,10 +4,19 @@ import re
 
 
 def redact(text: str) -> str:
-    """Remove the credentials that URLs carry: user and password, and the tokens of conda servers."""
+    """Remove the credentials that URLs carry: user and password, tokens in a query, and those of conda servers."""
     if "://" not in text:
         return text
-    return re.sub(r"(://[^/\s]+/t/)[^/\s]+", r"\1***", re.sub(r"(?<=://)[^/\s]*@", "", text))
+    text = re.sub(r"(?<=://)(?!git@)[^/\s]*@", "", text)  # ssh's user `git` is no secret, and is needed
+    text = re.sub(r"(?i)([?&][\w-]*(?:token|key|signature|password|secret)=)[^&#\s'\"]+", r"\1***", text)
+    return re.sub(r"(://[^/\s]+/t/)[^/\s]+", r"\1***", text)
+
+
+def digest(*parts: object, length: int = 24) -> str:
+    """A name for a folder or a lock, from whatever it stands for."""
+    import hashlib
+
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:length]
 
 
 def human_size(size: int) -> str:

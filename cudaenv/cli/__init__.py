@@ -1,105 +1,28 @@
-"""The command line. Each verb is a module that parses and prints, and is imported only when it is run."""
+"""The command line's entry point. It imports nothing ahead of `main`, so that an early Ctrl-C is caught too."""
 
-import contextlib
-import importlib
 import os
 import sys
-from typing import NoReturn
 
-import click
-
-import cudaenv
-from cudaenv.base.errors import CudaenvError, from_os_error
-from cudaenv.base.host import OS
-
-# The summaries stand here so that --help imports no verb.
-VERBS = {
-    "build": "Build and install the project's CUDA extensions",
-    "sync": "Install and pin the CUDA that the project's torch needs",
-    "install": "Install a toolkit and its gcc",
-    "uninstall": "Remove a toolkit",
-    "prune": "Remove downloads, leftovers and unused compilers",
-    "link": "Adopt a toolkit that is already on this machine",
-    "local": "Show or set this directory's version",
-    "global": "Show or set the version for everywhere else",
-    "shell": "Show or set this shell's version",
-    "version": "Show the selected version, and what selected it",
-    "versions": "List the installed toolkits",
-    "which": "Show the program that a shim would run",
-    "prefix": "Show the directory to use as CUDA_HOME",
-    "exec": "Run a command with the whole build environment",
-    "attach": "Make a Python environment use this project's toolchain",
-    "env": "Print the build environment, for eval",
-    "doctor": "Check this machine and project",
-    "explain": "Name the cause in a failed build's log",
-    "lock": "Record the exact files in cudaenv.lock",
-    "download": "Fetch everything for an offline install",
-    "modulefile": "Print a file for Lmod or Environment Modules",
-    "init": "Set up a shell",
-    "completions": "Print a shell's completions",
-    "rehash": "Write the shims again",
-    "implode": "Remove all that cudaenv wrote",
-}
-_MODULES = {"local": "choose", "global": "choose", "shell": "choose"}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 
-def load_verb(name: str) -> click.Command | None:
-    if name not in VERBS and name != "complete":
-        return None
-    command: click.Command = getattr(
-        importlib.import_module(f"cudaenv.cli.{_MODULES.get(name, name)}"), f"{name}_command"
-    )
-    return command
+def main(arguments: list[str] | None = None) -> "NoReturn":
+    try:
+        from cudaenv.cli.group import run
 
-
-class _Verbs(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(VERBS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return load_verb(cmd_name)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        formatter.write("\nCommands:\n" + "".join(f"  {name:<13}{summary}\n" for name, summary in VERBS.items()))
-
-
-@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(cudaenv.__version__, message="cudaenv %(version)s")
-def _group() -> None:
-    """CUDA toolkits and a gcc that works with each, chosen by directory, with no root."""
-
-
-def main(arguments: list[str] | None = None) -> NoReturn:
-    """The one place where an expected failure becomes a message and an exit code."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors=OS.STREAM_ERRORS)
-    code = _run(arguments)
+        code = run(arguments)
+    except KeyboardInterrupt:
+        print("cudaenv: interrupted; run the command again to go on from here", file=sys.stderr)
+        code = 130
     # No orderly shutdown: after Ctrl-C downloads may still be running, and py-rattler's threads can crash during one.
-    with contextlib.suppress(OSError, ValueError):
+    try:
         sys.stdout.flush()
         sys.stderr.flush()
-    os._exit(code)
+    finally:
+        if code < 0:
+            from cudaenv.base.host import OS
 
-
-def _run(arguments: list[str] | None) -> int:
-    try:
-        code = _group.main(arguments, prog_name="cudaenv", standalone_mode=False, windows_expand_args=False)
-        sys.stdout.flush()
-        return int(code or 0)
-    except SystemExit as error:
-        return error.code if isinstance(error.code, int) else 1
-    except click.ClickException as error:
-        error.show()
-        return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
-        print("cudaenv: interrupted; run the command again to go on from here", file=sys.stderr, flush=True)
-        return 130
-    except BrokenPipeError:
-        return 1
-    except (CudaenvError, OSError) as error:
-        from cudaenv.base.reporter import Reporter
-
-        failure = from_os_error(error) if isinstance(error, OSError) else error
-        Reporter(sys.stderr).error(failure)
-        return failure.exit_code
+            OS.exit_as(code)
+        os._exit(code)

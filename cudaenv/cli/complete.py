@@ -4,8 +4,8 @@ import click
 
 from cudaenv.base.files import children
 from cudaenv.base.versions import minor
-from cudaenv.cli import VERBS, load_verb
 from cudaenv.cli.common import SHELLS, open_store
+from cudaenv.cli.group import VERBS, load_verb
 
 _TAKE_ANY_CHOICE = ("local", "global", "shell", "prefix", "--cuda")
 

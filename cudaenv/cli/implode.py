@@ -20,6 +20,10 @@ def implode_command(yes: bool) -> None:
         print(f"{'its line':>8}  {path}")
     for path in traces.paths:
         print(f"{human_size(disk_size(path)):>8}  {path}", flush=True)
+    for folder, own in traces.shared_folders.items():
+        print(f"{human_size(sum(map(disk_size, own))):>8}  cudaenv's files in {folder}", flush=True)
+    for environment in traces.environments:
+        store.reporter.warn(f"{environment} and any copy of it will stop working, since cudaenv fetched its Python")
     try:
         agreed = yes or click.confirm("Remove these?", err=True)
     except click.Abort:

@@ -4,6 +4,7 @@ from cudaenv.base.files import children
 from cudaenv.base.text import human_size
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.install.cleanup import prune
+from cudaenv.install.prefixes import dependent_environments
 
 
 @click.command("prune")
@@ -14,6 +15,9 @@ def prune_command(dry_run: bool, as_json: bool) -> None:
     store = open_store()
     names = {folder: ", ".join(path.name for path in children(folder)[:1]) for folder in children(store.downloads)}
     found = prune(store, dry_run=dry_run)
+    for python, environments in dependent_environments(store).items():
+        if not environments:
+            store.reporter.note(f"kept {python}: a moved or copied .venv may use it; delete that folder if none does")
     total = sum(size for _, size in found)
     if as_json:
         print_json({"freed_bytes": total, "paths": [str(path) for path, _ in found]})

@@ -16,7 +16,7 @@ from cudaenv.base.text import human_size
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import facts
 from cudaenv.environments.installer import Pip, run_quietly
-from cudaenv.install.python import ensure_python, record_use
+from cudaenv.install.prefixes import ensure_python, record_use
 from cudaenv.machine.interpreter import Interpreter, describe, program_of
 from cudaenv.machine.programs import on_path
 from cudaenv.machine.pythons import Python
@@ -73,7 +73,7 @@ def make_venv(store: Store, plan: VenvPlan) -> Interpreter:
             staged.mkdir()
             (staged / _MARK).touch()
             if own:
-                record_use(own, plan.folder, staged)
+                record_use(own, plan.folder)
             _fill(store, base, plan.python, staged, packages, indexes)
             _rename_within(staged, plan.folder)
             (staged / ".gitignore").write_text("*\n")

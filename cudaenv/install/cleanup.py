@@ -6,9 +6,10 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, disk_size, remove
 from cudaenv.base.versions import is_prefix
 from cudaenv.catalog import facts
-from cudaenv.install.python import unused_pythons
+from cudaenv.install.prefixes import unfinished_prefixes
 from cudaenv.store.entries import KINDS, SET_ASIDE, Store
 from cudaenv.store.locks import removing
+from cudaenv.store.ownership import own_downloads
 from cudaenv.store.publish import discard
 from cudaenv.toolchain.rehash import changing
 
@@ -56,7 +57,7 @@ def _one_toolkit(store: Store, version: str) -> Path:
 
 def _unused(store: Store) -> list[Path]:
     used = {name for toolkit in store.entries("toolkits") for name in _used_by(store, toolkit.name)}
-    found = [*children(store.downloads), *children(store.staging), *children(store.builds), *unused_pythons(store)]
+    found = [*own_downloads(store), *children(store.staging), *children(store.builds), *unfinished_prefixes(store)]
     for kind in KINDS:
         entries = store.entries(kind)
         found += store.damaged(kind)

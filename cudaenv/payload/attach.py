@@ -16,6 +16,7 @@ def attach(project: str, site: str, cudaenv: "dict[str, str]") -> None:
     chosen = environ.get("CUDAENV_VERSION")
     if chosen and chosen != environ.get("_CUDAENV_SET_CUDAENV_VERSION"):
         return  # by exec, `shell` or a module
+    project, site = _after_a_move(project, site)
     is_gone = not all(os.path.exists(path) for path in (cudaenv["python"], cudaenv["package"], project))
     words = getattr(sys, "orig_argv", [])[1:3]
     is_cudaenv = any(os.path.basename(word) in ("cudaenv", "cudaenv.exe") or cudaenv["shims"] in word for word in words)
@@ -36,6 +37,17 @@ def attach(project: str, site: str, cudaenv: "dict[str, str]") -> None:
             environ.pop(name, None)
     if "repair=on" in environ.get("CUDAENV_VERSION", "") and os.pathsep == ":":
         sys.path.insert(0, environ.get("PYTHONPATH", "").partition(":")[0])  # this Python has read its own already
+
+
+def _after_a_move(project: str, site: str) -> "tuple[str, str]":
+    """An environment inside a project travels with it, when the project is moved or copied."""
+    if site.startswith(project + os.sep) and not site.startswith(sys.prefix + os.sep):
+        inner, folder = site[len(project) :], os.path.dirname(sys.prefix)
+        while folder != os.path.dirname(folder):
+            if (folder + inner).startswith(sys.prefix + os.sep) and os.path.isdir(folder + inner):
+                return folder, folder + inner
+            folder = os.path.dirname(folder)
+    return project, site
 
 
 def _inputs(project: str, site: str, cudaenv: "dict[str, str]") -> "list[object]":

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import write_atomically
-from cudaenv.base.versions import parse_cuda
+from cudaenv.base.files import rewrite_users_file
+from cudaenv.base.versions import is_number, parse_cuda
 
 PIN_NAME = ".cuda-version"
 LOCK_NAME = "cudaenv.lock"
@@ -89,7 +89,11 @@ def says(path: Path, remark: str) -> bool:
 def write(path: Path, request: Request, remark: str | None = None) -> None:
     """Lines that already say the right thing stay as they are. The version comes first, where other tools look."""
     current = read_to_change(path)
-    old = "\n".join(_read_lines(path)).strip("\n").splitlines() if current else []
+    if path.is_symlink() and not holds_a_pin(path):
+        # A stranger's repository may hold a link to any file of the user's.
+        raise CudaenvError(f"{path} is a link to something that is no pin", "remove the link, and run this again")
+    text = "\n".join(_read_lines(path)).strip("\n") if current else ""
+    old = text.split("\n") if text else []
     start = next((number for number, line in enumerate(old) if _key_of(line) == ""), None)
     old = ["0", *old] if start is None else [*old[start:], *old[:start]]
     wanted, had = request._asdict(), current._asdict() if current else {}
@@ -104,8 +108,18 @@ def write(path: Path, request: Request, remark: str | None = None) -> None:
         setting = wanted[key] and (f"{key}={wanted[key]}" if number else wanted[key])
         lines += filter(None, [" ".join(filter(None, (setting, comment)))])
     lines[1:1] = [f"{key}={value}" for key, value in list(wanted.items())[1:] if value and not had.get(key)]
-    # A link is replaced, never followed: it may come from a stranger's repository.
-    write_atomically(path, "".join(f"{line}\n" for line in lines))
+    rewrite_users_file(path, "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape"))
+
+
+def holds_a_pin(path: Path) -> bool:
+    """Whether it names a real release, `system` or `torch`. Any single word would parse."""
+    from cudaenv.catalog import facts
+
+    try:
+        version = read(path)[0].version
+    except CudaenvError:
+        return False
+    return version in (SYSTEM, TORCH) or (is_number(version) and facts.is_plausible(version))
 
 
 def _key_of(line: str) -> str | None:
@@ -143,7 +157,7 @@ def _as_a_shell_reads(data: bytes) -> str:
     """Without its NULs and its byte order mark, a pin in UTF-16 or UTF-32 is ASCII."""
     if data.startswith((b"\xff\xfe", b"\xfe\xff")) and not data.startswith(b"\xff\xfe\0\0"):
         return data.decode("utf-16", "replace").replace("\0", "")  # for the sake of its comments
-    return data.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("utf-8", "replace").replace("\ufeff", "")
+    return data.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("utf-8", "surrogateescape").replace("\ufeff", "")
 
 
 def _parse(lines: Iterable[tuple[str, str]]) -> tuple[Request, str]:

@@ -137,16 +137,14 @@ class CondaForge(Source):
                 )
         raise UnavailableError(f"it has no {name}{f' {version}' if version else ''} for CUDA {minor(cuda)}")
 
-    def has_pythons(self) -> bool:
+    def has_prefixes(self) -> bool:
         return True
 
-    def install_python(self, version: str, folder: Path) -> None:
+    def install_prefix(self, specs: list[str], folder: Path) -> None:
         """py-rattler links these, since they must be told where they lie. No script of theirs is run."""
         import rattler
 
-        solved = self.index.solve(
-            [f"python {version}.*", *["pip", "virtualenv"] * (numbers(version) < (3,))], OS.glibc()
-        )
+        solved = self.index.solve(specs, OS.glibc())
         paths = tasks.run_all([partial(self.downloads.fetch, artifact(record)) for record in solved])
         records = [
             rattler.RepoDataRecord(record, path.name, path.as_uri(), rattler.Channel(CHANNEL).base_url)

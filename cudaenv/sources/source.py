@@ -61,11 +61,11 @@ class Source:
     def plan_addon(self, name: str, version: str | None, cuda: str) -> Part:
         raise UnavailableError("it has no add-ons")
 
-    def has_pythons(self) -> bool:
+    def has_prefixes(self) -> bool:
         return False
 
-    def install_python(self, version: str, folder: Path) -> None:
-        raise UnavailableError("it has no Pythons")
+    def install_prefix(self, specs: list[str], folder: Path) -> None:
+        raise UnavailableError("it has no Pythons or libraries")
 
     def place_in_toolkit(self, package: str, member: str) -> str | None:
         """Where a member of a toolkit's or an add-on's file goes; None leaves it out."""

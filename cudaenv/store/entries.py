@@ -90,7 +90,10 @@ class Store:
         self.toolchains = self.path / "toolchains"
         self.index = self.path / "index"
         self.pythons = self.path / "pythons"
-        self.builds = self.path / "builds"  # wheels and logs
+        self.libraries = self.path / "libraries"  # from conda-forge, for projects that need them
+        self.builds = self.path / "builds"  # cached wheels and objects, build folders and logs
+        self.changes = self.path / "changes"  # how to undo what is being done to a user's files
+        self.backups = settings.data / "backups"  # the user's files that a build replaced. Never removed
 
     def roots(self) -> list[Path]:
         return [self.path, *(root / host.platform() for root in self.settings.shared if root != self.settings.cache)]

@@ -3,8 +3,10 @@
 import errno
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +16,7 @@ from cudaenv.base.files import children
 from cudaenv.store.entries import Store
 
 warnings.filterwarnings("ignore", "flock not supported")  # filelock then uses a file that names its holder
+_installs: Counter[Path] = Counter()  # that this process holds, by store
 _PATIENCE = 0.5  # seconds of waiting that pass without a word
 
 
@@ -45,6 +48,16 @@ def locked(store: Store, name: str, purpose: str) -> Iterator[None]:
         lock.release()
 
 
+def is_held(store: Store, name: str) -> bool:
+    lock = FileLock(store.locks / f"{name}.lock", thread_local=False)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        return True
+    lock.release()
+    return False
+
+
 def may_lock(store: Store) -> bool:
     """False in a read-only root, or another user's."""
     existing = (path for path in (store.locks / "gate.lock", store.locks, store.settings.cache) if os.path.exists(path))
@@ -54,11 +67,16 @@ def may_lock(store: Store) -> bool:
 @contextmanager
 def installing(store: Store) -> Iterator[None]:
     """Held by each of any number of installs, so that nothing is removed beneath them."""
+    if _installs[store.locks]:  # `prune` may be at the gate by now, waiting for this very process
+        yield
+        return
     name = f"active-{os.urandom(6).hex()}"
     with ExitStack() as stack:
         stack.callback((store.locks / f"{name}.lock").unlink, missing_ok=True)
         with locked(store, "gate", "removing files"):
             stack.enter_context(locked(store, name, "installing"))
+        _installs.update([store.locks])
+        stack.callback(_installs.subtract, [store.locks])
         yield
 
 

@@ -6,43 +6,87 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaenv.base import host
+from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, remove
-from cudaenv.store.entries import KINDS, Store
+from cudaenv.install.prefixes import dependent_environments
+from cudaenv.selection import pin
+from cudaenv.store.entries import KINDS, Store, read_document
 from cudaenv.store.footprint import Footprint
 from cudaenv.store.locks import removing
+from cudaenv.store.ownership import own_downloads, own_locks, own_shim_files
 from cudaenv.toolchain import platform
 from cudaenv.workflows.startup import files_with_line, remove_line
 
-_IN_A_STORE = (*KINDS, "pairings", "marks", "toolchains", "index", "staging", "notices", "builds", "pythons")
+_IN_A_STORE = (
+    *KINDS,
+    *("pairings", "marks", "toolchains", "index", "staging", "notices", "builds", "pythons", "libraries", "changes"),
+)
 
 
 class Traces(NamedTuple):
     startup_files: list[Path]  # that lose a line
-    paths: list[Path]  # that go. A root may be a folder of the user's, so only our own names are among them
+    paths: list[Path]  # that go whole
+    shared_folders: dict[Path, list[Path]]  # that may hold the user's files too, and ours in each
+    environments: list[Path]  # that stop working
 
 
 def find_traces(store: Store) -> Traces:
     settings, footprint = store.settings, Footprint(store)
-    paths = [*sorted(footprint.attachments), settings.shim_home, settings.global_file, footprint.path]
+    paths = sorted(footprint.attachments)
+    if _is_global_choice(store):
+        paths.append(settings.global_file)
+    if read_document(footprint.path):
+        paths.append(footprint.path)
     paths += [settings.cache / name / part for name in host.PLATFORM_NAMES for part in _IN_A_STORE]
-    paths += [store.downloads, store.locks, *_wheel_caches(store)]
-    startup_files = files_with_line(store, list(platform.current().SHELLS)) if store.context.home else []
-    return Traces(startup_files, [path for path in paths if os.path.lexists(path)])
+    paths += _wheel_caches(store)
+    shared = {
+        settings.shim_home: own_shim_files(store),
+        store.downloads: own_downloads(store),
+        store.locks: own_locks(store),
+    }
+    return Traces(
+        files_with_line(store, list(platform.current().SHELLS)) if store.context.home else [],
+        [path for path in paths if os.path.lexists(path)],
+        {folder: own for folder, own in shared.items() if own},
+        [path for paths in dependent_environments(store).values() for path in paths],
+    )
 
 
 def implode(store: Store, traces: Traces) -> None:
-    for path in traces.startup_files:
-        remove_line(store, path, list(platform.current().SHELLS))
-    with removing(store):  # waits for running installs
-        for path in traces.paths:
-            if path != store.locks:
-                remove(path)
-    remove(store.locks)
+    """What cannot be removed is named, and the rest still goes."""
     settings = store.settings
-    emptied = [settings.cache / name for name in host.PLATFORM_NAMES] + [settings.cache, settings.config, settings.data]
-    for folder in emptied:
+    for path in traces.startup_files:
+        try:
+            remove_line(store, path, list(platform.current().SHELLS))
+        except OSError as error:
+            store.reporter.warn(f"the line in {path} stays ({error.strerror}); it does nothing now")
+    with removing(store):  # waits for running installs
+        shim_files = own_shim_files(store)
+        for path in (*traces.paths, *shim_files, *own_downloads(store)):
+            try:
+                remove(path)
+            except OSError as error:
+                store.reporter.warn(f"{path} stays ({error.strerror})")
+    for path in own_locks(store):
+        remove(path)
+    emptied = {folder for path in shim_files for folder in path.parents if folder.is_relative_to(settings.shim_home)}
+    emptied |= {settings.shim_home / name for name in ("include", "lib64")}
+    emptied |= {store.downloads / "indexes", store.downloads, store.locks, settings.cache, settings.config}
+    emptied |= {settings.data, *(settings.cache / name for name in host.PLATFORM_NAMES)}
+    for folder in sorted(emptied, reverse=True):
         with suppress(OSError):  # it holds something that is not ours
             folder.rmdir()
+    if children(store.backups):
+        store.reporter.note(f"{store.backups} stays: it holds files of yours that builds replaced")
+
+
+def _is_global_choice(store: Store) -> bool:
+    """A folder of the user's may have had a file named `version`."""
+    path = store.settings.global_file
+    try:
+        return pin.holds_a_pin(path) or bool(store.toolkit(pin.read(path)[0].version))
+    except CudaenvError:
+        return False
 
 
 def _wheel_caches(store: Store) -> list[Path]:

@@ -1,11 +1,13 @@
-"""The line in a shell's start-up file. Files are changed in place: each may be a link into a repository of dotfiles."""
+"""The line in a shell's start-up file. Links are followed: each file may be a link into a repository of dotfiles."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 
 from cudaenv.base import quoting
-from cudaenv.base.files import decode
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import decode, rewrite_users_file
 from cudaenv.store.entries import Store
 from cudaenv.store.footprint import Footprint
 from cudaenv.toolchain import platform
@@ -58,7 +60,7 @@ def remove_line(store: Store, path: Path, shells: list[str]) -> None:
     if was.get("made") and not text.lstrip("\ufeff"):
         path.unlink()
     else:
-        path.write_bytes(text.encode(encoding, "surrogateescape"))
+        rewrite_users_file(path, text.encode(encoding, "surrogateescape"))
     if was:
         footprint.save()
 
@@ -79,9 +81,27 @@ def _add(store: Store, path: Path, line: str) -> bool:
     footprint.save()
     mark = "\ufeff" if path.suffix == ".ps1" and not data else ""  # or PowerShell 5.1 reads the local code page
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a", encoding=_encoding_of(data), errors="surrogateescape") as file:
-        file.write(mark + "\n" * unended + line + "\n")
+    added = mark + (os.linesep if unended else "") + line + os.linesep
+    _append(path, added.encode(_encoding_of(data), "surrogateescape"))
     return True
+
+
+def _append(path: Path, data: bytes) -> None:
+    """All of it or, as on a full disk, none."""
+    existed = path.exists()
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while data:
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())  # a quota on NFS shows only now
+            return
+        except OSError as error:
+            file.truncate(size)
+            failure = CudaenvError(f"cannot add to {path}: {error.strerror}; it is as it was", "free some space there")
+    if not existed:
+        path.resolve().unlink()
+    raise failure
 
 
 def _encoding_of(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""The first release's shims, hooks and files, with this checkout installed in its place and no `rehash`."""
+"""Each release's shims, hooks and files, with this checkout installed in its place and no `rehash`."""
 
 import pytest
 from support import released, replicas
@@ -8,9 +8,9 @@ BOTH = "nvcc | head -1; sh -c '$CUDA_HOME/bin/nvcc' | head -1; gcc | head -1"
 STARTUP = {"bash": "~/.bashrc", "zsh": "~/.zshrc", "fish": "~/.config/fish/config.fish"}
 
 
-@pytest.fixture
-def upgraded(machine):
-    return released.restore(machine)
+@pytest.fixture(params=released.RELEASES)
+def upgraded(machine, request):
+    return released.restore(machine, released.RELEASES[request.param])
 
 
 @pytest.mark.parametrize(
@@ -56,3 +56,19 @@ def test_the_old_lock_and_start_up_line(upgraded):
     before = (upgraded.home / ".bashrc").read_text()
     upgraded.cudaenv("init", "--install", "bash")
     assert (upgraded.home / ".bashrc").read_text() == before
+
+
+@pytest.mark.parametrize("then", ["version", "rehash"])
+def test_an_old_attachment(machine, then):
+    released.restore(machine, released.SECOND).cudaenv(then)
+    done = machine.run("../attached/bin/python", "-c", "import os; os.system('nvcc')")
+    assert (done.lines[0], done.stderr) == ("nvcc 12.1.105", "")
+
+
+def test_old_pythons_cached_wheels_and_footprint(machine):
+    released.restore(machine, released.SECOND).cudaenv("prune")
+    assert (machine.store / "pythons/3.8/cudaenv-python.json").exists()
+    assert not list(machine.store.glob("builds/*/*.whl"))
+    assert "made/.venv and any copy of it will stop working" in machine.cudaenv("implode", "--yes").stderr
+    assert not list(machine.folder.glob("attached/lib/*/*/cudaenv-attach.pth"))
+    assert (machine.root.exists(), (machine.home / ".bashrc").exists()) == (False, False)

@@ -14,7 +14,7 @@ from support.real import SYSTEM_PYTHON, UV
 from support.replicas import torch_version
 from support.server import Server, hold_until
 
-from cudaenv.install.python import record_use
+from cudaenv.install.prefixes import record_use
 from cudaenv.store.entries import write_document
 
 
@@ -73,15 +73,12 @@ def test_a_torch_beyond_the_table_is_read_from_its_wheel(machine, index):
     assert machine.cudaenv("sync", "--dry-run", "--json").json["cuda"] == "13.4"
 
 
-def test_prune_keeps_a_python_while_an_environment_uses_it(stocked):
-    python = stocked.store / "pythons/3.8"
-    write(python / "cudaenv-in-use", "")
+def test_prune_keeps_a_python_that_a_copied_environment_may_use(stocked):
+    python, unfinished = stocked.store / "pythons/3.8", write(stocked.store / "pythons/3.9/bin/python", "").parents[1]
     write_document(python / "cudaenv-python.json", {"version": "3.8", "environments": []})
     environment = write(stocked.project / ".venv/pyvenv.cfg", f"home = {python}/bin").parent
-    record_use(python, environment, environment)
-    moved = environment.rename(stocked.folder / "moved")
-    stocked.cudaenv("prune")
-    assert python.exists()
-    stocked.run("rm", "-r", moved)
-    stocked.cudaenv("prune")
-    assert not python.exists()
+    record_use(python, environment)
+    assert f"{environment} and any copy of it will stop working" in stocked.cudaenv("implode", code=1).stderr
+    stocked.sh("cp -r .venv ../copy; rm -r .venv")
+    assert f"kept {python}: a moved or copied .venv may use it" in stocked.cudaenv("prune").stderr
+    assert (python.exists(), unfinished.exists()) == (True, False)

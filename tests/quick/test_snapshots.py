@@ -6,7 +6,7 @@ import pytest
 from support import replicas
 from support.machine import write
 
-from cudaenv.cli import VERBS
+from cudaenv.cli.group import VERBS
 
 # Each runs in a project that pins 12.1 and has torch 2.3.1.
 LINES = {

@@ -1,6 +1,6 @@
 """What a release wrote on a user's machine, kept as an archive whose paths are placeholders.
 
-To record one, install the release into an environment of its own, and run from tests/:
+To record the latest release, install it into an environment of its own, and run from tests/:
 
     python -m support.released ENVIRONMENT fixtures/NAME.tar.xz
 """
@@ -17,18 +17,36 @@ from support import replicas
 from support.machine import REPOSITORY, Machine, write
 
 FIRST = REPOSITORY / "tests/fixtures/release-0.1.0.tar.xz"
+SECOND = REPOSITORY / "tests/fixtures/release-128b018.tar.xz"
+RELEASES = {"39781a0": FIRST, "128b018": SECOND}
 _WINDOWS_SHIM = """
 import sys
-from cudaenv.settings import Settings
+from cudaenv.base.context import Context
 from cudaenv.store.entries import Store
-from cudaenv.windows.shims import _shim
-open(sys.argv[1], "wb").write(_shim(Store(Settings.load()), "nvcc"))
+from cudaenv.toolchain.windows.shims import _shim
+open(sys.argv[1], "wb").write(_shim(Store(Context.of_process()), "nvcc"))
+"""
+# The release's own code writes each record. Only the Python and the wheel themselves are stand-ins.
+_PYTHON_AND_WHEEL = """
+from pathlib import Path
+from cudaenv.base.context import Context
+from cudaenv.install.python import ensure_python, record_use
+from cudaenv.sources.conda import CondaForge
+from cudaenv.store.entries import Store, write_document
+store, made = Store(Context.of_process()), Path("../made/.venv").resolve()
+CondaForge.install_python = lambda self, version, folder: folder.mkdir(parents=True)
+python = ensure_python(store, "3.8")
+made.mkdir(parents=True)
+(made / "pyvenv.cfg").write_text(f"home = {python}/bin")
+record_use(python, made, made)
+write_document(store.builds / ("ab" * 12) / "build.json", {"repairs": {}})
+(store.builds / ("ab" * 12) / "k-1-cp311-cp311-linux_x86_64.whl").write_text("a wheel")
 """
 
 
 def restore(machine, archive=FIRST):
     """The release's files, as if this checkout had then been installed in the release's place."""
-    values = {"@MACHINE@": machine.folder, "@PYTHON@": sys.executable}
+    values = {"@MACHINE@": machine.folder, "@PYTHON@": sys.executable, "@PACKAGES@/": f"{REPOSITORY}/"}
     values["@PACKAGES@"] = f"{REPOSITORY}', '{sysconfig.get_path('purelib')}"
     with tarfile.open(archive) as tar:
         for member in tar:
@@ -58,7 +76,9 @@ def record(environment, archive):
         with tarfile.open(archive, "w:xz") as tar:
             for path in sorted(machine.folder.rglob("*")):
                 member = tarfile.TarInfo(str(path.relative_to(machine.folder)))
-                if member.name.startswith(("mirror", "bin", "root/downloads", "root/locks")):
+                if member.name.startswith(("mirror", "bin", "root/downloads", "root/locks")) or _names_this_machine(
+                    path
+                ):
                     continue
                 if path.is_symlink():
                     member.type, member.linkname = tarfile.SYMTYPE, _replaced(str(path.readlink()), values)
@@ -67,6 +87,11 @@ def record(environment, archive):
                     data = _replaced(path.read_bytes().decode("latin-1"), values).encode("latin-1")
                     member.size, member.mode = len(data), path.stat().st_mode & 0o777
                     tar.addfile(member, io.BytesIO(data))
+
+
+def _names_this_machine(path):
+    """Bytecode, and what an attachment remembers of its last start. Both are made again."""
+    return path.suffix == ".pyc" or path.parent.match("index/attached")
 
 
 def _use(machine, environment):
@@ -78,8 +103,10 @@ def _use(machine, environment):
         cudaenv install 12.1 --minimal --with cudnn=8
         cudaenv local 12.1; cudaenv lock
         for shell in bash zsh fish powershell; do cudaenv init --install $shell; done
-        cudaenv modulefile 11.8 >../modulefile"""
+        cudaenv modulefile 11.8 >../modulefile
+        /usr/bin/python3 -m venv --without-pip ../attached; cudaenv attach --python ../attached"""
     )
+    machine.run(environment / "bin/python", "-c", _PYTHON_AND_WHEEL)
     machine.run(environment / "bin/python", "-c", _WINDOWS_SHIM, machine.bin / "nvcc.exe")
     write(machine.folder / "nvcc-exe.py", zipfile.ZipFile(machine.bin / "nvcc.exe").read("__main__.py"))
 

@@ -11,6 +11,7 @@ from cudaenv.base.files import children, link_atomically, remove, write_atomical
 from cudaenv.machine.cuda_home import include_folder, library_folder
 from cudaenv.machine.programs import system_home
 from cudaenv.store.entries import Store
+from cudaenv.store.ownership import is_own_shim_file
 
 _HEADER = '#error "this compiler is not one of the shims: unset CC and CXX, or build under `cudaenv exec`"\n'
 _LIBRARY = 'ASSERT(0, "this linker is not run by the shims: unset CC and CXX, or build under `cudaenv exec`")\n'
@@ -37,7 +38,7 @@ def write_shim_home(store: Store) -> None:
             wanted = {}
         (home / name).mkdir(parents=True, exist_ok=True)
         for path in children(home / name):
-            if path.name not in wanted:
+            if path.name not in wanted and is_own_shim_file(home, path):
                 remove(path)
         for file, target in wanted.items():
             link_atomically(home / name / file, target)

@@ -5,6 +5,7 @@ from pathlib import Path
 from cudaenv.base import host, quoting
 from cudaenv.base.files import children, link_atomically, remove, write_atomically
 from cudaenv.store.entries import Store
+from cudaenv.store.ownership import is_own_shim_file
 from cudaenv.toolchain.launcher import launcher_path, python
 from cudaenv.toolchain.posix import index
 from cudaenv.toolchain.posix.scripts import (
@@ -68,7 +69,7 @@ def path_line(store: Store) -> str:
 
 def _is_ours_to_remove(store: Store, shim: Path) -> bool:
     """Hosts with other processors share the shims, and have their own toolkits and names for gcc."""
-    if shim.name == WRAPPER_MARK or gcc_tool(shim.name):
+    if shim.name == WRAPPER_MARK or gcc_tool(shim.name) or not is_own_shim_file(store.settings.shim_home, shim):
         return False
     others = [path for path in children(store.settings.cache) if path != store.path]
     return not any(any(path.glob(f"toolchains/*/bin/{shim.name}")) for path in others)

@@ -8,6 +8,7 @@ from importlib import resources
 
 from cudaenv.base.files import children, scratch_name, write_atomically
 from cudaenv.store.entries import Store
+from cudaenv.store.ownership import is_own_shim_file
 from cudaenv.toolchain.launcher import launcher_text, python
 
 
@@ -23,7 +24,7 @@ def write_shims(store: Store) -> None:
             os.replace(shims / name, scratch_name(shims / name))
             write_atomically(shims / name, content)
     for path in children(shims):
-        if path.name not in names:
+        if path.name not in names and is_own_shim_file(store.settings.shim_home, path):
             with suppress(PermissionError):
                 path.unlink()
 
