@@ -4,15 +4,15 @@ from typing import Any
 import click
 
 from cudaenv.base.versions import minor
+from cudaenv.builder.environment import Site
+from cudaenv.builder.plan import Item, Options, Plan, find_items, preview
+from cudaenv.builder.run import Result, build, prepare
 from cudaenv.catalog import repairs
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.sync import environment_options
 from cudaenv.selection.pin import ON
 from cudaenv.selection.select import select
 from cudaenv.workflows import sync
-from cudaenv.workflows.build.plan import Item, Options, Plan, find_items, preview
-from cudaenv.workflows.build.run import Result, build, prepare
-from cudaenv.workflows.build.site import Site
 
 
 class _WithInstallerArguments(click.Command):

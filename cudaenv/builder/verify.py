@@ -4,10 +4,10 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from cudaenv.builder.process import BuildFailure
 from cudaenv.catalog import architectures
 from cudaenv.machine.binaries import gpu_code
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.workflows.build.log import BuildFailure
 
 # By its file, so that a package's own imports, which may not be installed yet, play no part.
 _LOAD = """

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from cudaenv.base.files import read_text, remove
+from cudaenv.builder.attempt import Attempt, Built, read_journal
+from cudaenv.builder.plan import CMAKE_FOLDER, script_command
+from cudaenv.builder.verify import module_name
 from cudaenv.catalog import repairs
 from cudaenv.machine.binaries import gpu_code, is_module
 from cudaenv.machine.programs import on_path
-from cudaenv.workflows.build.attempt import Attempt, Built, read_journal
-from cudaenv.workflows.build.plan import CMAKE_FOLDER, script_command
-from cudaenv.workflows.build.prove import module_name
 
 
 def build_script(attempt: Attempt) -> Built:

@@ -13,6 +13,10 @@ from packaging.utils import canonicalize_name
 
 import cudaenv
 from cudaenv.base.files import parse_toml, read_text
+from cudaenv.builder.attempt import Attempt, Built, read_journal
+from cudaenv.builder.mirror import Mirror
+from cudaenv.builder.process import CommandFailure
+from cudaenv.builder.verify import module_name
 from cudaenv.catalog import facts
 from cudaenv.environments.installer import installed_versions
 from cudaenv.machine.binaries import is_module
@@ -20,10 +24,6 @@ from cudaenv.project.obstacles import TargetSources
 from cudaenv.store.entries import read_document, write_document
 from cudaenv.store.publish import put_in_place
 from cudaenv.toolchain.launcher import PAYLOAD
-from cudaenv.workflows.build.attempt import Attempt, Built, read_journal
-from cudaenv.workflows.build.log import CommandFailure
-from cudaenv.workflows.build.mirror import Mirror
-from cudaenv.workflows.build.prove import module_name
 
 _FOR_THE_BUILD = re.compile(r"-C|--config-settings?|--global-option|--build-option")
 # Every other variable may steer a build, and so is part of its key.

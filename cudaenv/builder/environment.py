@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from cudaenv.builder.plan import Options
 from cudaenv.catalog import architectures, facts
 from cudaenv.compiler.repair import JOURNAL
 from cudaenv.environments.installer import Pip, installed_versions
@@ -14,7 +15,6 @@ from cudaenv.store.entries import Store
 from cudaenv.toolchain.environment import chosen_environment
 from cudaenv.toolchain.launcher import PAYLOAD
 from cudaenv.toolchain.resolve import Toolchain
-from cudaenv.workflows.build.plan import Options
 
 
 class Site(NamedTuple):

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from cudaenv.base.files import read_text
+from cudaenv.builder.environment import Site
+from cudaenv.builder.process import CommandFailure, Log
+from cudaenv.builder.verify import check_gpu_code, check_imports
 from cudaenv.environments.installer import unmet
 from cudaenv.machine.binaries import is_module
 from cudaenv.machine.cuda_home import library_folder
 from cudaenv.project.obstacles import TargetSources
 from cudaenv.project.tree import source_files
-from cudaenv.workflows.build.log import CommandFailure, Log
-from cudaenv.workflows.build.prove import check_gpu_code, check_imports
-from cudaenv.workflows.build.site import Site
 
 
 class Built(NamedTuple):

@@ -8,6 +8,14 @@ from typing import Literal, NamedTuple
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import is_prefix, major, minor
+from cudaenv.builder import plan
+from cudaenv.builder.attempt import Attempt, Built
+from cudaenv.builder.environment import Site
+from cudaenv.builder.fetch import fetch_sources
+from cudaenv.builder.plan import Item, Options
+from cudaenv.builder.process import BuildFailure, CommandFailure, Log
+from cudaenv.builder.python_backend import build_python
+from cudaenv.builder.script_backend import build_cmake, build_script
 from cudaenv.catalog import components, facts
 from cudaenv.diagnose.explain import explain
 from cudaenv.diagnose.explain.job import Job
@@ -25,14 +33,6 @@ from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import installing
 from cudaenv.workflows import sync
-from cudaenv.workflows.build import plan
-from cudaenv.workflows.build.attempt import Attempt, Built
-from cudaenv.workflows.build.fetch import fetch_sources
-from cudaenv.workflows.build.in_place import build_cmake, build_script
-from cudaenv.workflows.build.log import BuildFailure, CommandFailure, Log
-from cudaenv.workflows.build.plan import Item, Options
-from cudaenv.workflows.build.python_target import build_python
-from cudaenv.workflows.build.site import Site
 from cudaenv.workflows.exec import ensure_toolchain
 
 _BUILDERS = {"python": build_python, "script": build_script, "cmake": build_cmake}
