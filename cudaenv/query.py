@@ -116,9 +116,10 @@ def _difference(store: Store, wanted: dict[str, str]) -> dict[str, str | None]:
 
 
 def _repair(store: Store, cuda: str, arch: str, tool: str, program: str, *arguments: str) -> None:
-    from cudaenv.compiler.repair import Call, compile_with_repairs
+    from cudaenv.compiler.call import run_compiler
+    from cudaenv.compiler.command import Command
 
-    code, complaints = compile_with_repairs(store.context, Call(cuda, arch, tool == "nvcc", program, list(arguments)))
+    code, complaints = run_compiler(store.context, Command(cuda, arch, tool == "nvcc", program, list(arguments)))
     sys.stderr.buffer.write(complaints)
     sys.stderr.flush()
     OS.exit_as(code)

@@ -23,7 +23,7 @@ from cudaenv.catalog import facts
 from cudaenv.sources import torch_wheels
 from cudaenv.sources.net.downloads import Downloads, hash_file
 from cudaenv.sources.nvidia import path_of
-from cudaenv.sources.python_index import PythonIndex, is_for_this_platform, main_index
+from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
@@ -67,12 +67,29 @@ def refresh_torch(downloads: Downloads, folder: Path) -> None:
             wheels = [file for file in files if file.version == newest]
             pythons = sorted(map(torch_wheels.python_of, wheels), key=numbers)
             row = rows[series]
-            row |= {"newest": newest.base_version, "python": [pythons[0], pythons[-1]]}
+            if row["newest"] != newest.base_version:  # a known row's Pythons are also those of its torchvision
+                row |= {"newest": newest.base_version, "python": [pythons[0], pythons[-1]]}
             cuda, cudnn = torch_wheels.published(index, wheels[-1]) if numbers(series) >= (1, 13) else (None, None)
             if cuda:
                 row |= {"pypi": cuda, "cuda": sorted({*row["cuda"], cuda}, key=numbers)}
                 row["cudnn"] |= {cuda: cudnn} if cudnn else {}
-    write_catalog(folder / "compatibility.json", document | {"torch": list(rows.values())})
+    releases = {row["version"]: row for row in document["torch_releases"]}
+    for version in sorted({str(file.version) for file in files if not file.version.is_prerelease} - set(releases)):
+        releases[version] = torch_release(index, [file for file in files if str(file.version) == version])
+    listed = sorted(releases.values(), key=lambda row: numbers(row["version"]))
+    write_catalog(folder / "compatibility.json", document | {"torch_releases": listed, "torch": list(rows.values())})
+
+
+def torch_release(index: PythonIndex, wheels: list[IndexFile]) -> dict[str, Any]:
+    """With the newest torchvision that accepts it."""
+    pythons = sorted(map(torch_wheels.python_of, wheels), key=numbers)
+    vision = torch_wheels.companion(index, "torchvision", str(wheels[0].version), pythons[0])
+    return {
+        "version": str(wheels[0].version),
+        "date": min(wheel.date or "9999" for wheel in wheels),
+        "python": [pythons[0], pythons[-1]],
+        "torchvision": str(vision.version) if vision else "",
+    }
 
 
 def manifests(downloads: Downloads, base: str, skipped: set[str]) -> Iterator[tuple[str, Path]]:

@@ -20,8 +20,13 @@ for _ce_host_libs in "/usr/lib/$_ce_multiarch" /usr/lib64 /usr/lib ''; do
   [ ! -f "$_ce_host_libs/crt1.o" ] || break
 done
 case " $* " in *" -"[cES]" "*) ;; *) . "$_ce_lib/link.sh" ;; esac
-# Only code that uses torch or CUDA is repaired, and under nvcc that has been done.
-case ${_CUDAENV_NVCC:+done}$* in done*) _ce_repair='' ;; *torch/include* | *torch/lib/include* | *"$_ce_home"/include*) ;; *) _ce_repair='' ;; esac
+# Only code that uses torch or CUDA is repaired, and under nvcc that has been done. `build` caches any object.
+case ${_CUDAENV_NVCC:+done}${_CUDAENV_BUILD:+build}" $* " in
+  done*) _ce_repair='' ;;
+  build*" -c "* | build*.c\ * | build*.cc\ * | build*.cpp\ * | build*.cxx\ *) ;;
+  *torch/include* | *torch/lib/include* | *"$_ce_home"/include*) ;;
+  *) _ce_repair='' ;;
+esac
 [ -n "$_ce_program" ] || [ -z "${_CUDAENV_OWN_CC-}${_CUDAENV_OWN_CXX-}" ] || . "$_ce_lib/own_compiler.sh"
 [ -n "$_ce_program" ] || . "$_ce_lib/next.sh"
 

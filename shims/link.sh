@@ -27,12 +27,16 @@ _ce_host_libstdcxx_suffices() {
 # First, read the command line.
 _ce_output=program # or shared
 _ce_has_input=''   # else this is a query, such as -v, which a linker option would turn into a link
-_ce_names_cuda_library='' _ce_loads_toolkit='' _ce_loads_runtime='' _ce_searches_other_cuda=''
+_ce_names_cuda_library='' _ce_loads_toolkit='' _ce_loads_runtime='' _ce_searches_other_cuda='' _ce_loads_fetched=''
 for _ce_arg do
   case $_ce_arg in
     -shared) _ce_output=shared ;;
     -fopenmp | -lgomp) _ce_host_has libgomp.so.1 || _ce_loads_runtime=1 ;;
     -fsanitize=*) _ce_loads_runtime=1 ;;
+    -lstdc++ | -lgcc_s) ;;
+    -l?*) [ ! -e "${_CUDAENV_LIBRARIES:-/dev/null}/lib${_ce_arg#-l}.so" ] || _ce_loads_fetched=1 ;;
+  esac
+  case $_ce_arg in
     -lcuda | -lnvidia-ml) _ce_names_cuda_library=1 ;; # the driver's, which the toolkit has only as stubs
     -lcu* | -ln[cpv]*)
       _ce_names_cuda_library=1
@@ -60,6 +64,9 @@ if [ -n "$_ce_loads_toolkit" ]; then
   [ "$_ce_output" = shared ] || set -- -Xlinker --disable-new-dtags "$@"
   set -- -Xlinker -rpath -Xlinker "$_ce_libraries" "$@"
 fi
+
+# A system library that `setup` fetched lies in the store.
+[ -z "$_ce_loads_fetched" ] || set -- "$@" "-L$_CUDAENV_LIBRARIES" -Xlinker -rpath -Xlinker "$_CUDAENV_LIBRARIES"
 
 # Last, the compiler's part.
 if [ -n "$_ce_sysroot" ]; then

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from support import replicas
 from support.machine import Machine, write
-from support.real import own_root, real, real_root  # noqa: F401  # fixtures
+from support.real import own_root, plain, real, real_root, with_torch  # noqa: F401  # fixtures
 from support.server import Server
 
 from cudaenv.store.entries import Store

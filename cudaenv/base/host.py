@@ -2,10 +2,14 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from cudaenv.base.errors import CudaenvError
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 
 class OperatingSystem(Protocol):
@@ -34,6 +38,7 @@ class OperatingSystem(Protocol):
     def exchange(self, first: Path, second: Path) -> bool: ...
     def rename(self, path: Path, target: Path) -> None: ...
     def run_to_end(self, command: list[str], environ: Mapping[str, str]) -> int: ...
+    def process_tree(self, command: list[str], **options: Any) -> AbstractContextManager["Popen[bytes]"]: ...
     def exit_as(self, code: int) -> NoReturn: ...
 
 

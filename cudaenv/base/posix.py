@@ -3,11 +3,15 @@
 import os
 import stat
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from cudaenv.base.errors import CudaenvError
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 assert sys.platform != "win32"
 
@@ -118,6 +122,47 @@ def run_to_end(command: list[str], environ: Mapping[str, str]) -> int:
     for number in early:
         child.send_signal(number)
     return child.wait()
+
+
+@contextmanager
+def process_tree(command: list[str], **options: Any) -> Iterator["Popen[bytes]"]:
+    """A command whose descendants all end with it, or with this process, even if that is killed."""
+    import subprocess
+
+    process = subprocess.Popen(command, start_new_session=True, **options)
+    # Its input closes when this process dies. ninja passes the signal on to the groups that it has made.
+    watch = ["/bin/sh", "-c", f"read -r _ || kill -TERM -{process.pid}"]
+    watcher = subprocess.Popen(watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            _end_session(process)
+        watcher.communicate(b"done\n")
+
+
+def _end_session(leader: "Popen[bytes]") -> None:
+    import signal
+    import time
+
+    deadline = time.monotonic() + 2  # for make and ninja to delete what is half written
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        for member in _session_members(leader.pid):
+            with suppress(ProcessLookupError):
+                os.kill(member, number)
+        while _session_members(leader.pid) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    leader.wait()
+
+
+def _session_members(session: int) -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            state, _, _, own = Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            if int(own) == session and state != b"Z":
+                found.append(int(name))
+    return found
 
 
 def exit_as(code: int) -> NoReturn:

@@ -1,9 +1,18 @@
 """Progress and advice, on their way to the user. Results are return values, which the command line prints."""
 
-from typing import Any, TextIO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TextIO
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.text import redact
+
+_LINE_EVERY = 20  # seconds
+
+
+class Status(NamedTuple):
+    text: str
+    done: float | None = None  # from 0 to 1, where that is known
 
 
 class Reporter:
@@ -23,6 +32,34 @@ class Reporter:
 
     def error(self, error: CudaenvError) -> None:
         self.note(f"cudaenv: {error}" + (f"\nhint: {error.hint}" if error.hint else ""))
+
+    @contextmanager
+    def progress(self, status: Callable[[], Status]) -> Iterator[None]:
+        """Shows `status` while long work goes on: as a bar at a terminal, and else as a line now and then."""
+        import threading
+
+        bar, ended = self.bar("", ""), threading.Event()
+
+        def show() -> None:
+            while not ended.wait(_LINE_EVERY if bar is None else 0.5):
+                text, done = status()
+                if bar is None:
+                    self.note(text)
+                else:
+                    bar.bar_format = "{desc} [{elapsed}]" if done is None else "{bar:12} {desc}"
+                    bar.desc, bar.total = text, 1
+                    bar.update((done or 0) - bar.n)
+                    bar.refresh()
+
+        thread = threading.Thread(target=show, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+            if bar is not None:
+                bar.close()
 
     def bar(self, title: str, unit: str) -> Any:
         """A tqdm bar, or None where there is no terminal to draw it on."""

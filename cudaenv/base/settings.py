@@ -10,7 +10,7 @@ from cudaenv.base.files import parse_toml, read_text
 from cudaenv.base.host import OS
 
 CONFIG_FORMAT = 1
-_KEYS = {"format", "root", "sources", "offline", "shared", "catalog", "timeout", "retries"}
+_KEYS = {"format", "root", "sources", "offline", "shared", "catalog", "timeout", "retries", "lean_headers", "prebuilt"}
 MIRROR = "_mirror"  # ends the name of each source's setting, which the catalog lists
 
 
@@ -69,7 +69,12 @@ class Settings:
 
     @property
     def offline(self) -> bool:
-        return str(self._value("offline") or "").strip().lower() not in ("", "0", "false", "no", "off")
+        return bool(self.switch("offline"))
+
+    def switch(self, key: str) -> bool | None:
+        """None if it is not set."""
+        value = self._value(key)
+        return None if value is None else str(value).strip().lower() not in ("", "0", "false", "no", "off")
 
     @property
     def shared(self) -> list[Path]:

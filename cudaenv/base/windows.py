@@ -5,9 +5,10 @@ import signal
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children
@@ -73,6 +74,18 @@ def rename(path: Path, target: Path) -> None:
         path.rename(target)
     except PermissionError:
         raise CudaenvError(f"{path} is in use, and was left as it was", "close what uses it, and try again") from None
+
+
+@contextmanager
+def process_tree(command: list[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """A command whose descendants end when it is stopped."""
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+                process.kill()
 
 
 def exit_as(code: int) -> NoReturn:

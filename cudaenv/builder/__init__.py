@@ -1,1 +1,1 @@
-"""`build`: from a repository to extensions that import."""
+"""From sources to extension modules that import: plan, fetch, compile, install, verify."""

@@ -1,84 +1,90 @@
-"""One try at one target, and the steps that every kind of target shares."""
+"""One try at one build target: its folders, its log, and the variables that its commands get."""
 
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import os
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from packaging.utils import canonicalize_name
-
-from cudaenv.base.files import read_text
-from cudaenv.builder.environment import Site
-from cudaenv.builder.process import CommandFailure, Log
-from cudaenv.builder.verify import check_gpu_code, check_imports
-from cudaenv.environments.installer import unmet
-from cudaenv.machine.binaries import is_module
-from cudaenv.machine.cuda_home import library_folder
+from cudaenv.base.log import Log
+from cudaenv.builder.environment import BuildEnvironment
+from cudaenv.builder.errors import CommandFailedError
+from cudaenv.builder.plan import BuildStep
+from cudaenv.catalog import facts
+from cudaenv.compiler import journal
 from cudaenv.project.obstacles import TargetSources
-from cudaenv.project.tree import source_files
+from cudaenv.toolchain.launcher import PAYLOAD
 
 
 class Built(NamedTuple):
     modules: list[str]
     sm: list[int]
     repairs: dict[str, list[str]]  # each one's id and details
-    cached: bool = False
+    cached: bool = False  # nothing was compiled
 
 
 class Attempt(NamedTuple):
-    site: Site
-    code: TargetSources
+    environment: BuildEnvironment
+    step: BuildStep
+    sources: TargetSources
     log: Log
-    scratch: Path
-    is_the_users: bool  # else its sources were fetched
+    scratch: Path  # in the store, since /tmp is small on clusters
+    events: Path
+    slots: Path
+    started: float  # by the clock of the store's disk
 
     @property
-    def journal(self) -> Path:
-        return self.scratch / "journal"
+    def repairs_file(self) -> Path:
+        return self.scratch / "repairs"
 
-    def supply(self, lines: Iterable[str], arguments: list[str]) -> None:
-        """Installs those that are missing, but never torch."""
-        site, missing = self.site, []
-        for requirement in unmet(site.pip.interpreter, lines):
-            if canonicalize_name(requirement.name) != "torch":
-                requirement.marker = None
-                missing.append(str(requirement))
-            elif site.torch and site.torch.version.partition("+")[0] not in requirement.specifier:
-                site.store.reporter.warn(f"it asks for {requirement}; torch {site.torch.version} stays")
-        if missing:
-            site.store.reporter.note(f"installing {', '.join(dict.fromkeys(missing))}")
-            mirror = site.store.settings.mirror("pypi_mirror")
-            options = [*site.constraints(self.scratch), *["--index-url", str(mirror)] * bool(mirror), *arguments]
-            self.log.run(site.pip.install(*options, *missing), site.environment(), site.store.context.directory)
-
-    def prove(self, files: list[Path], modules: dict[str, Path]) -> list[int]:
-        """The targets that `files` hold."""
-        site = self.site
-        sm = check_gpu_code(files, str(site.toolchain.arch))
-        stub = library_folder(site.toolchain.toolkit.home) / "stubs/libcuda.so"
-        if modules and (
-            said := check_imports(site.pip.interpreter, modules, site.environment(), stub, bool(site.torch))
-        ):
-            self.log.add(said)
-            raise CommandFailure
-        return sm
-
-    @contextmanager
-    def keeping_binaries(self) -> Iterator[None]:
-        """A build in the project's own folder may delete the modules that worked. A failure brings them back."""
-        paths = [path for path in source_files(self.code.target.folder) if is_module(path)]
-        copies = {path: Path(shutil.copy2(path, self.scratch / f"kept-{number}")) for number, path in enumerate(paths)}
+    def run(
+        self, command: list[str], environ: dict[str, str], folder: Path, watch: Callable[[], None] | None = None
+    ) -> None:
+        """For the project's own code."""
+        journal.record(self.events, "started")
         try:
-            yield
-        except BaseException:
-            for path, copy in copies.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.unlink(missing_ok=True)
-                shutil.copy2(copy, path)
-            raise
+            if not self.log.run(command, environ, folder, watch):
+                raise CommandFailedError
+        finally:
+            journal.record(self.events, "ended")
 
+    def compiled_nothing(self) -> bool:
+        kinds = {event["event"] for event in journal.read_events(self.events)}
+        return "reused" in kinds and "compiled" not in kinds
 
-def read_journal(path: Path) -> dict[str, list[str]]:
-    rows = sorted({tuple(line.split("\t")) for line in read_text(path).splitlines()}) if path.exists() else []
-    return {name: [detail for other, detail in rows if other == name] for name, _ in rows}
+    def variables(self, tools: Path | None) -> dict[str, str]:
+        """`tools` holds the build's requirements, which come before the environment's own packages."""
+        environment, data = self.environment, facts.load("building")
+        switches = dict(data["switches"])
+        for name, rest in re.findall(
+            rf"""["']({data["switch_pattern"]})["']([^\n]{{0,40}})""", self.sources.script_text
+        ):
+            switches[name] = "TRUE" if "TRUE" in rest else "1"
+        environ = switches | environment.variables() | self._settings().variable()
+        environ |= {journal.REPAIRS_VARIABLE: str(self.repairs_file), "PYTHONUNBUFFERED": "1"}
+        environ |= dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(environment.jobs))
+        environ["CMAKE_ARGS"] = " ".join([environ.get("CMAKE_ARGS", ""), *environment.cmake_architectures()]).strip()
+        environ["_CUDAENV_HELPERS"] = os.pathsep.join(str(path.parent) for path in self.sources.target.helpers)
+        imports = [PAYLOAD / "site", tools, environ.get("PYTHONPATH")]
+        environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, imports)))
+        if tools:
+            environ["PATH"] = os.pathsep.join([str(tools / "bin"), environ["PATH"]])
+        return environ | ({} if environment.options.repair else {"_CUDAENV_NO_REPAIR": "1"})
+
+    def _settings(self) -> journal.BuildSettings:
+        environment, store = self.environment, self.environment.store
+        interpreter, toolchain = environment.interpreter, environment.toolchain
+        foreign = [interpreter.site, interpreter.include, toolchain.toolkit.origin, Path("/usr"), PAYLOAD]
+        foreign += [root / kind for root in store.roots() for kind in ("toolkits", "toolchains", "compilers", "addons")]
+        foreign += [store.builds / "headers", *([environment.torch.path] if environment.torch else [])]
+        own = self.sources.root
+        return journal.BuildSettings(
+            events=str(self.events),
+            cache=str(store.builds),
+            slots=str(self.slots),
+            jobs=environment.jobs,
+            toolchain=environment.toolchain_id(),
+            foreign=[str(path) for one in foreign for path in {one, one.resolve()} if not own.is_relative_to(path)],
+            oldest=self.started if environment.options.force else 0,
+            lean_headers=store.settings.switch("lean_headers") is not False,
+        )

@@ -1,152 +1,160 @@
-"""A Python project: build its wheel aside, prove it, and only then install it."""
+"""A Python project: its wheels are built where it lies, as pip builds them, and then installed."""
 
-import hashlib
+import itertools
 import json
 import os
-import re
 import shutil
-import zipfile
-from email.parser import HeaderParser
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-import cudaenv
-from cudaenv.base.files import parse_toml, read_text
-from cudaenv.builder.attempt import Attempt, Built, read_journal
-from cudaenv.builder.mirror import Mirror
-from cudaenv.builder.process import CommandFailure
-from cudaenv.builder.verify import module_name
-from cudaenv.catalog import facts
-from cudaenv.environments.installer import installed_versions
-from cudaenv.machine.binaries import is_module
-from cudaenv.project.obstacles import TargetSources
-from cudaenv.store.entries import read_document, write_document
-from cudaenv.store.publish import put_in_place
+from cudaenv.base.versions import numbers
+from cudaenv.builder import requirements
+from cudaenv.builder.attempt import Attempt, Built
+from cudaenv.builder.errors import BuildError
+from cudaenv.builder.install import install
+from cudaenv.builder.placement import Layout, Placement, Placer
+from cudaenv.builder.verify import check_gpu_code, keep_loaded_folders
+from cudaenv.builder.wheel import Wheel
+from cudaenv.builder.wheel_cache import WheelCache
+from cudaenv.compiler.journal import read_events, read_repairs
+from cudaenv.project.tree import source_files
 from cudaenv.toolchain.launcher import PAYLOAD
 
-_FOR_THE_BUILD = re.compile(r"-C|--config-settings?|--global-option|--build-option")
-# Every other variable may steer a build, and so is part of its key.
-_IRRELEVANT = re.compile(
-    r"(OLD)?PWD|SHLVL|_|PATH|PS\d|PROMPT\w*|TERM\w*|COLORTERM|COLUMNS|LINES|DISPLAY|LS_COLORS|HOSTNAME|TMPDIR|MAX_JOBS"
-    r"|(_?CUDAENV|VIRTUAL_ENV|_?CONDA|SSH|TMUX|XDG|DBUS|SLURM|PIP|UV|VSCODE|JPY|DIRENV|STARSHIP|WINDOW|PYTEST)\w*"
-    r"|CMAKE_BUILD_PARALLEL_LEVEL|CUDA_VISIBLE_DEVICES|(?i:\w+_proxy)"
-)
+_SETUPTOOLS = ("setuptools.build_meta", "setuptools.build_meta:__legacy__")
 
 
 def build_python(attempt: Attempt) -> Built:
-    site, code = attempt.site, attempt.code
-    building, installing = _split(site.options.arguments)
-    needs = build_requirements(code)
-    attempt.supply(needs, installing)
-    said = "\n".join(code.scripts.values())
-    reaches_out = re.search(r"""["'/]\.\.["'/]|\.parent\.parent|\.parents\[|dirname\((\w+\.)*dirname""", said)
-    top = code.root if reaches_out and code.target.folder.is_relative_to(code.root) else code.target.folder
-    mirror = Mirror(top, code.target.folder, attempt.scratch / "source" / (top.name or "project"))
-    if code.target.file.name not in ("setup.py", "pyproject.toml"):
-        os.replace(mirror.folder / code.target.file.name, mirror.folder / "setup.py")
-    environ = site.build_environment(code, attempt.journal)
-    kept = site.store.builds / _key(attempt, mirror, environ, building, needs)
-    record = None if site.options.force else read_document(kept / "build.json")
-    is_cached = bool(record and any(kept.glob("*.whl")))
-    folder = kept if is_cached else attempt.scratch / "wheel"
-    if not is_cached:
-        attempt.log.run(site.pip.wheel(mirror.folder, folder, *building), environ, mirror.folder)
-        record = {"repairs": read_journal(attempt.journal)}
-        write_document(folder / "build.json", record)
-    wheel, unpacked = next(folder.glob("*.whl")), attempt.scratch / "unpacked"
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(unpacked)
-    modules = {module_name(path, unpacked): path for path in sorted(unpacked.rglob("*")) if is_module(path)}
-    sm = attempt.prove(list(modules.values()), modules)
-    if not is_cached:
-        put_in_place(folder, kept)
-        wheel = kept / wheel.name
-    if site.options.wheel_dir:
-        site.options.wheel_dir.mkdir(parents=True, exist_ok=True)
-        shutil.copy(wheel, site.options.wheel_dir)
-    _install(attempt, wheel, unpacked, environ, installing)
-    return Built(list(modules), sm, dict((record or {})["repairs"]), is_cached)
+    environment, options = attempt.environment, attempt.environment.options
+    needs = requirements.python_requirements(attempt.sources)
+    cache = WheelCache(attempt, needs, attempt.variables(None)) if attempt.step.source_id else None
+    found = cache.find() if cache and not options.force else None
+    placements = _Placements(attempt)
+    if found:
+        wheels, made = list(map(Wheel, found.paths)), found.repairs
+    else:
+        environ = attempt.variables(requirements.supply(attempt, needs))
+        wheels = _run_backend(attempt, environ, "build_wheel", placements)
+        made = read_repairs(attempt.repairs_file)
+    files = {name: path for one in wheels for name, path in one.extract_modules(attempt.scratch / "modules").items()}
+    sm = check_gpu_code(attempt, list(files.values()))
+    is_portable = not keep_loaded_folders(attempt, list(files.values()))
 
-
-def build_requirements(code: TargetSources) -> list[str]:
-    """Those that it declares, and those that old scripts import without saying so."""
-    said, path = "\n".join(code.scripts.values()), code.target.folder / "pyproject.toml"
-    try:
-        declared = parse_toml(read_text(path))["build-system"]["requires"]
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        declared = []  # the installer will say what is wrong with it
-    found = ["setuptools<81" if "pkg_resources" in said else "setuptools", "wheel", "ninja"]
-    found += [
-        name
-        for name in ("numpy", "Cython", "packaging", "pybind11")
-        if re.search(rf"(?m)^\s*(import|from) {name}\b", said)
+    placed = [
+        (one.module, files[one.module], one.folder / files[one.module].name) for one in placements.of(list(files))
     ]
-    found += re.findall(r"""["']([^"']+)["']""", "".join(re.findall(r"setup_requires\s*=\s*\[([^]]*)\]", said)))
-    uses_cmake = (
-        re.search(r"(?i)cmake|scikit.build", said + str(declared)) and (code.target.folder / "CMakeLists.txt").exists()
+    editable = options.editable and attempt.step.path is not None
+    to_install = wheels
+    if editable and (root := placements.layout.import_root) and placements.by_setuptools:
+        to_install = [wheel.as_editable(root, attempt.scratch / "editable") for wheel in wheels]
+    elif editable:
+        to_install = _run_backend(attempt, environ, "build_editable", placements)
+    install(attempt, to_install, placed, editable)
+
+    if cache and is_portable and not found:
+        cache.save([wheel.path for wheel in wheels], made)
+    if options.wheel_dir:
+        (environment.store.context.directory / options.wheel_dir).mkdir(parents=True, exist_ok=True)
+        for wheel in wheels:
+            shutil.copy(wheel.path, environment.store.context.directory / options.wheel_dir)
+    return Built(list(files), sm, made, cached=bool(found) or attempt.compiled_nothing())
+
+
+class _Placements:
+    """Says where each module will go as soon as setup() has named it, which is before it compiles."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._known: dict[str, list[Placement]] = {}
+        self._placer: Placer | None = None
+        self._size = 0
+        self.layout, self.by_setuptools = Layout(attempt.sources.target.folder, {}), False
+
+    def watch(self) -> None:
+        if (size := self._attempt.events.stat().st_size) != self._size:
+            self._size = size
+            for event in (event for event in read_events(self._attempt.events) if event["event"] == "setup"):
+                self.layout, self.by_setuptools = self.layout._replace(package_dir=event["package_dir"]), True
+                self.of(event["modules"])
+
+    def of(self, modules: list[str]) -> list[Placement]:
+        for module in (module for module in modules if module not in self._known and self._attempt.step.path):
+            self._known[module] = self._announced(module)
+        return [placement for module in modules for placement in self._known.get(module, [])]
+
+    def _announced(self, module: str) -> list[Placement]:
+        environment, sources = self._attempt.environment, self._attempt.sources
+        context, folder = environment.store.context, sources.target.folder
+        root = sources.root if folder.is_relative_to(sources.root) else folder
+        self._placer = self._placer or Placer(root, context.directory, environment.interpreter.suffix)
+        editable = environment.options.editable and self.by_setuptools
+        found = self._placer.placements(module, self.layout, editable)
+        for _, place, reason in found:
+            shown = os.path.relpath(place, context.directory)
+            if not _is_writable(place):
+                message = f"{module} must lie in {shown}, which is read-only: {reason}"
+                raise BuildError("not-toolchain", message, "build in a copy of the project that you can write to")
+            context.reporter.note(f"{module} will also be put in {shown}/: {reason}")
+        return found
+
+
+def _run_backend(attempt: Attempt, environ: dict[str, str], hook: str, placements: _Placements) -> list[Wheel]:
+    environment, target = attempt.environment, attempt.sources.target
+    folder, output = _writable_folder(attempt), attempt.scratch / hook
+    output.mkdir()
+    system = requirements.build_system(target.folder) if target.file.name in ("setup.py", "pyproject.toml") else {}
+    backend = system.get("build-backend", _SETUPTOOLS[1])
+    job = {
+        "hook": hook,
+        "script": "setup.py" if target.file.suffix == ".toml" else target.file.name,
+        "backend": None if backend in _SETUPTOOLS and hook == "build_wheel" else backend,
+        "backend_path": system.get("backend-path", []),
+        "uses_setuptools": backend in _SETUPTOOLS or "setuptools" in str(system.get("requires")),
+        "settings": environment.options.config_settings,
+        "output": str(output),
+        "build_folder": str(attempt.scratch / "build"),
+        "events": str(attempt.events),
+        "jobs": environment.jobs if environment.options.repair else 1,  # only then are objects cached
+        "top": str(attempt.sources.root),
+    }
+    python = str(environment.interpreter.program)
+    command = [python, str(PAYLOAD / "build_wheel.py"), json.dumps(job)]
+    if numbers(environment.interpreter.version) < (3, 6):  # too old for the payload
+        command = [python, str(job["script"]), "bdist_wheel", "--dist-dir", str(output)]
+    attempt.run(command, environ, folder, placements.watch)
+    placements.watch()
+    if not (wheels := sorted(output.glob("*.whl"))):
+        raise BuildError("not-toolchain", f"{target.file.name} ended well, but made no wheel", "see its log")
+    return list(map(Wheel, wheels))
+
+
+def _writable_folder(attempt: Attempt) -> Path:
+    """A read-only project gets a true copy, with no link back through which its script could write."""
+    folder, root = attempt.sources.target.folder, attempt.sources.root
+    if _is_writable(folder):
+        return folder
+    top = root if folder.is_relative_to(root) else folder
+    copy = attempt.scratch / "copy" / top.name
+    with_code = {parent for path in source_files(top) for parent in path.parents}
+
+    def data_sets(inside: str, names: list[str]) -> list[str]:
+        paths = (Path(inside, name) for name in names)
+        is_top = Path(inside) in with_code
+        return [path.name for path in paths if is_top and path not in with_code and _is_bulky(path)]
+
+    if not copy.exists():
+        shutil.copytree(top, copy, ignore=data_sets, ignore_dangling_symlinks=True, copy_function=shutil.copy)
+        for path in (copy, *copy.rglob("*")):
+            path.chmod(path.stat().st_mode | 0o200)
+    return copy / folder.relative_to(top)
+
+
+def _is_bulky(folder: Path) -> bool:
+    """An environment, a data set, or a link that may lead to either or to itself."""
+    if not os.path.isdir(folder) or folder.name == ".git":
+        return folder.is_symlink() and not os.path.isfile(folder)
+    return (
+        folder.is_symlink() or (folder / "pyvenv.cfg").exists() or any(itertools.islice(folder.rglob("*"), 1000, None))
     )
-    return [*found, *["cmake<4"] * bool(uses_cmake and "cmake" not in str(declared)), *map(str, declared)]
 
 
-def _install(attempt: Attempt, wheel: Path, unpacked: Path, environ: dict[str, str], arguments: list[str]) -> None:
-    site, folder = attempt.site, attempt.code.target.folder
-    if site.options.deps:
-        metadata = HeaderParser().parsestr(read_text(next(unpacked.glob("*.dist-info/METADATA"))))
-        try:
-            attempt.supply(metadata.get_all("Requires-Dist", []), arguments)
-        except CommandFailure:
-            site.store.reporter.warn(
-                f"its dependencies could not be installed beside this torch; see {attempt.log.path}"
-            )
-    if site.options.editable and attempt.is_the_users:
-        command = site.pip.install("--no-deps", "--no-build-isolation", *site.options.arguments, "--editable", folder)
-        with attempt.keeping_binaries():
-            attempt.log.run(command, environ | {"_CUDAENV_PREBUILT": str(unpacked)}, folder)
-        return
-    command = site.pip.install("--no-deps", "--force-reinstall", *arguments, wheel)
-    attempt.log.run(command, site.environment(), site.store.context.directory)
-    packages = {path.relative_to(unpacked).parts[0] for path in unpacked.glob("*/**/*") if is_module(path)}
-    for name in (name for name in packages if attempt.is_the_users and (folder / name / "__init__.py").exists()):
-        site.store.reporter.note(
-            f"a Python started in {folder} finds {name}/ first, which lacks the module; --editable puts it there"
-        )
-
-
-def _split(arguments: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """The installer's arguments: those that steer the build, and the others."""
-    building: list[str] = []
-    others: list[str] = []
-    for before, word in zip(("", *arguments), arguments, strict=False):
-        (building if _FOR_THE_BUILD.match(word) or _FOR_THE_BUILD.fullmatch(before) else others).append(word)
-    return building, others
-
-
-def _key(attempt: Attempt, mirror: Mirror, environ: dict[str, str], arguments: list[str], needs: list[str]) -> str:
-    site, interpreter = attempt.site, attempt.site.pip.interpreter
-    have, said = installed_versions(interpreter), "\n".join(attempt.code.scripts.values())
-    # The packages that it may compile against.
-    used: set[str] = {str(canonicalize_name(re.split(r"[^\w.-]", line)[0])) for line in needs} - {
-        "setuptools",
-        "wheel",
-        "ninja",
-    }
-    used |= {name for name in have if re.search(rf"(?m)^\s*(import|from) {name.replace('-', '_')}\b", said)} - {
-        "setuptools",
-        "wheel",
-    }
-    entries = (site.toolchain.toolkit, site.toolchain.compiler, *site.toolchain.addons)
-    rules = [facts.DATA / "repairs.toml", *sorted(PAYLOAD.rglob("*.h")), PAYLOAD / "site/cudaenv_build.py"]
-    parts = [
-        [cudaenv.__version__, mirror.digest, attempt.code.target.file.name, interpreter.suffix, arguments],
-        site.torch and [read_text(site.torch.path / "version.py"), have.get("torch")],
-        [
-            site.toolchain.name,
-            [entry and (entry.manifest.nvcc, entry.manifest.source, str(entry.home)) for entry in entries],
-        ],
-        site.toolchain.compiler is None and site.store.context.output_of("c++", "--version"),
-        [read_text(path) for path in (*rules, *attempt.code.target.helpers)],
-        sorted((name, have.get(name)) for name in used),
-        sorted((name, value) for name, value in environ.items() if not _IRRELEVANT.fullmatch(name)),
-    ]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+def _is_writable(folder: Path) -> bool:
+    return os.access(next(one for one in (folder, *folder.parents) if one.exists()), os.W_OK)

@@ -1,206 +1,170 @@
-"""Setting up the site, and building each target in turn."""
+"""Executing a plan: each step is fetched, checked, built by its kind's backend, and tried again where that can help."""
 
+import os
 import re
-import tempfile
-import zlib
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.versions import is_prefix, major, minor
+from cudaenv.base.host import OS
+from cudaenv.base.log import Log
+from cudaenv.base.text import digest
 from cudaenv.builder import plan
 from cudaenv.builder.attempt import Attempt, Built
-from cudaenv.builder.environment import Site
-from cudaenv.builder.fetch import fetch_sources
-from cudaenv.builder.plan import Item, Options
-from cudaenv.builder.process import BuildFailure, CommandFailure, Log
+from cudaenv.builder.checkout import guarding
+from cudaenv.builder.diagnosis import check_sources, diagnosed, with_component
+from cudaenv.builder.environment import BuildEnvironment
+from cudaenv.builder.errors import BuildError, CommandFailedError, MissingComponentError, UnsupportedArchitectureError
+from cudaenv.builder.fetch import fetch
+from cudaenv.builder.hardware import choose_architectures, choose_jobs
+from cudaenv.builder.jit_backend import build_jit
+from cudaenv.builder.plan import BuildStep
+from cudaenv.builder.progress import Progress
 from cudaenv.builder.python_backend import build_python
 from cudaenv.builder.script_backend import build_cmake, build_script
-from cudaenv.catalog import components, facts
-from cudaenv.diagnose.explain import explain
-from cudaenv.diagnose.explain.job import Job
-from cudaenv.diagnose.summary import EnvironmentSummary
-from cudaenv.environments.installer import Pip
-from cudaenv.install.installer import install
-from cudaenv.install.request import Contents, InstallRequest, Size
-from cudaenv.machine.interpreter import environment_to_change
-from cudaenv.machine.pythons import named
-from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
-from cudaenv.project.detect import project_root
-from cudaenv.project.extensions import BuildTarget, find_targets
-from cudaenv.project.obstacles import TargetSources, obstacles
-from cudaenv.selection.select import select
-from cudaenv.store.entries import Store
-from cudaenv.store.locks import installing
-from cudaenv.workflows import sync
-from cudaenv.workflows.exec import ensure_toolchain
+from cudaenv.catalog import repairs
+from cudaenv.store.entries import IN_USE, Store
+from cudaenv.store.locks import installing, locked
 
-_BUILDERS = {"python": build_python, "script": build_script, "cmake": build_cmake}
+_BACKENDS = {"python": build_python, "script": build_script, "cmake": build_cmake, "jit": build_jit}
 
 
 class Result(NamedTuple):
-    item: Item
+    step: BuildStep
     status: Literal["built", "failed", "skipped"]
     built: Built = Built([], [], {})
-    failure: BuildFailure | None = None
+    failure: BuildError | None = None
     log: Path | None = None
     arch: str | None = None
 
 
-def prepare(store: Store, items: list[Item], options: Options) -> Site:
-    context, wanted = store.context, options.environment
-    interpreter = None if wanted.venv else environment_to_change(context, wanted.python, "build")
-    if interpreter:
-        _check_torch(items, first_torch(context, [named(context, interpreter.program)]), options)
-        wanted = wanted._replace(python=wanted.python or (None if interpreter.is_environment else interpreter.program))
-    if plan.needs_sync(store, options):
-        match = sync.find_match(store, wanted)
-        store.reporter.note(f"{match.need} needs CUDA {match.need.cuda}")
-        for warning in match.need.warnings:
-            store.reporter.warn(warning)
-        sync.apply(store, match, wanted._replace(size=Size.MINIMAL))
-        if match.venv:
-            sync.advise_on_requirements(store, match.pin_file.parent)
-    interpreter = interpreter or environment_to_change(context, project_root(context) / ".venv", "build")
-    torch = first_torch(context, [named(context, interpreter.program)])
-    # A pin of `torch` means this environment's, whichever is active.
-    environ = {k: v for k, v in context.environ.items() if k != "CONDA_PREFIX"} | {
-        "VIRTUAL_ENV": str(interpreter.scripts.parent)
-    }
-    selection = select(context)
-    toolchain = ensure_toolchain(Store(context._replace(environ=environ)), selection, Size.MINIMAL)
-    if toolchain is None:
-        raise CudaenvError(
-            f"{selection.where} selects `system`, which cannot be steered",
-            "adopt it with `cudaenv link --scan`, and select it by its version",
-        )
-    cuda = minor(toolchain.toolkit.version)
-    if torch and torch.cuda and major(torch.cuda) != major(cuda):
-        raise CudaenvError(
-            f"{torch} needs CUDA {minor(torch.cuda)}, but {selection.where} selects {cuda}", "run `cudaenv sync`"
-        )
-    arch = plan.choose_arch(store, cuda, torch, [], options)
-    toolchain = toolchain._replace(arch=arch and arch.targets, repair=options.repair)
-    return Site(
-        store, options, Pip.of(context, interpreter), torch, toolchain, plan.choose_jobs(store, items, arch, options)
-    )
+def run_steps(environment: BuildEnvironment, steps: list[BuildStep], report: Callable[[Result], None]) -> list[Result]:
+    """A failure is a result, so that the other steps are still built. `report` gets each as it comes."""
+    store, failed = environment.store, []
+    with ExitStack() as stack:
+        stack.enter_context(installing(store))
+        ready = []
+        for step in steps:
+            try:
+                ready += [step] if step.sources else _fetched(environment, step, stack.enter_context(_scratch(store)))
+            except CudaenvError as error:
+                failed.append(Result(step, "failed", failure=_as_build_error(error)))
+                report(failed[-1])
+        local = [step.sources for step in ready if step.sources and step.path]
+        for root in sorted({sources.root for sources in local}):
+            stack.enter_context(locked(store, f"build-{digest(root)}", "building this project"))
+        journals = stack.enter_context(guarding(store, [sources.target.folder for sources in local])) / "journals"
+        journals.mkdir()
+        run = _Run(environment, plan.in_order(ready), journals, stack.enter_context(_scratch(store)), report)
+        return run.all_steps() + failed
 
 
-def build(site: Site, item: Item) -> Result:
-    """A failure is a result, so that the other targets are still built."""
-    readable = re.sub(r"[^A-Za-z0-9]+", "-", item.title)[-40:].strip("-")
-    name = f"{readable}-{zlib.crc32(ascii((site.store.context.start, item[:2])).encode()):08x}"
-    log = Log(site.store.builds / "logs" / f"{name}.log", site.store.reporter, item.title)
-    # Not in /tmp, which is small on clusters.
-    with (
-        installing(site.store),
-        tempfile.TemporaryDirectory(dir=site.store.builds, ignore_cleanup_errors=True) as scratch,
-    ):
+class _Run:
+    def __init__(
+        self,
+        environment: BuildEnvironment,
+        steps: list[BuildStep],
+        journals: Path,
+        slots: Path,
+        report: Callable[[Result], None],
+    ) -> None:
+        self._environment, self._steps, self._journals, self._slots = environment, steps, journals, slots
+        self._report, self._progress = report, Progress(steps, environment.jobs)
+        self._done = [threading.Event() for _ in steps]
+
+    def all_steps(self) -> list[Result]:
+        environment = self._environment
+        # Only calls that pass through the repairs can share the cores.
+        workers = environment.jobs if environment.options.repair and OS.USES_GCC else 1
+        jobs = [partial(self._in_turn, number) for number in range(len(self._steps))]
+        with environment.store.reporter.progress(self._progress.status):
+            return tasks.run_all(jobs, workers, awaits_clean_up=True)
+
+    def _in_turn(self, number: int) -> Result:
+        step, store = self._steps[number], self._environment.store
+        for earlier, done in zip(self._steps[:number], self._done, strict=False):
+            while not _may_overlap(step, earlier) and not done.wait(0.05):
+                tasks.check_cancelled()
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", step.title)[-40:].strip("-")
+        log = Log(
+            store.builds / "logs" / f"{readable}-{digest(store.context.start, step[:2], step.title, length=8)}.log"
+        )
         try:
-            return _build(site, item, log, Path(scratch))
-        except BuildFailure as failure:
-            return Result(item, "failed", failure=failure, log=log.path)
+            result = self._build(number, log)
         except CudaenvError as error:
-            return Result(
-                item, "failed", failure=BuildFailure("not-toolchain", str(error), error.hint or ""), log=log.path
-            )
+            result = Result(step, "failed", failure=_as_build_error(error), log=log.path)
+        self._progress.end(number)
+        self._report(result)
+        self._done[number].set()
+        return result
+
+    def _build(self, number: int, log: Log) -> Result:
+        step, environment = self._steps[number], self._environment
+        store, options, sources = environment.store, environment.options, step.sources
+        assert sources, "it has been fetched"
+        arch = choose_architectures(store.context, options.arch, environment.cuda, environment.torch, [sources])
+        assert arch, "the release is known by now"
+        jobs = choose_jobs(store.context, options.jobs, arch.names, [sources])
+        environment = environment._replace(arch=arch.names, jobs=jobs)
+        check_sources(environment, sources)
+        store.reporter.note(f"building {step.title} for {arch.names}, {jobs} at a time")
+        while True:
+            events = self._journals / f"{os.urandom(6).hex()}.jsonl"
+            events.touch()
+            self._progress.start(number, events)
+            with _scratch(store) as scratch:
+                attempt = Attempt(environment, step, sources, log, scratch, events, self._slots, events.stat().st_mtime)
+                try:
+                    built = _BACKENDS[sources.target.kind](attempt)
+                    break
+                except (CommandFailedError, BuildError) as error:
+                    environment = _mended(environment, diagnosed(attempt, error), arch.is_a_guess)
+            log.restart()
+        for warning in repairs.warnings_for(built.repairs):
+            store.reporter.warn(f"{step.title}: {warning}")
+        if step.kind == "jit" and not built.modules:
+            return Result(step, "skipped", built)
+        return Result(step, "built", built, log=log.path, arch=environment.arch)
 
 
-def _check_torch(items: list[Item], torch: InstalledTorch | None, options: Options) -> None:
-    wanted = options.environment.torch
-    if torch and wanted and not is_prefix(wanted.partition("+")[0], torch.version.partition("+")[0]):
-        raise CudaenvError(
-            f"this environment has {torch}, which `build` never replaces", "add --venv, or leave --torch out"
-        )
-    if any(
-        re.search(r"(?m)^\s*(import|from) torch\b", text)
-        for item in items
-        if item.code
-        for text in item.code.scripts.values()
-    ):
-        if torch is None:
-            raise CudaenvError(
-                "this environment has no torch", "install it, or run `cudaenv build --venv` where there is no .venv yet"
-            )
-        if torch.build != "cuda":
-            raise no_cuda(str(torch), torch.build)
+def _mended(environment: BuildEnvironment, error: BuildError, arch_is_a_guess: bool) -> BuildEnvironment:
+    """Where another attempt may work. Raises the error if there is no such place."""
+    lowest, _, rest = environment.arch.partition(";")
+    if isinstance(error, UnsupportedArchitectureError) and arch_is_a_guess and rest:
+        environment.store.reporter.note(f"the code does not compile for {lowest}, so the targets are {rest}")
+        return environment._replace(arch=rest)
+    if isinstance(error, MissingComponentError) and (toolchain := with_component(environment, error.component)):
+        return environment._replace(toolchain=toolchain)
+    raise error
 
 
-def _build(site: Site, item: Item, log: Log, scratch: Path) -> Result:
-    store = site.store
-    code = item.code or _fetched(site, str(item.requirement), scratch / "fetched")
-    for obstacle in obstacles(store.context, code, site.torch and site.torch.version):
-        if obstacle.is_certain and not site.options.force:
-            raise BuildFailure(obstacle.id, obstacle.message, obstacle.fix)
-        store.reporter.warn(f"{obstacle.message}; {obstacle.fix}")
-    arch = plan.choose_arch(store, minor(site.toolchain.toolkit.version), site.torch, [code], site.options)
-    assert arch, "the release is known by now"
-    jobs = plan.choose_jobs(store, [item._replace(code=code)], arch, site.options)
-    site = site._replace(toolchain=site.toolchain._replace(arch=arch.targets), jobs=jobs)
-    if code.target.kind == "jit":
-        try:
-            Attempt(site, code, log, scratch, True).supply(["ninja", "setuptools"], list(site.options.arguments))
-        except CommandFailure as error:
-            raise _diagnosed(site, item, log, error) from None
-        return Result(item, "skipped")
-    store.reporter.note(f"building {item.title} for {arch.targets}, {jobs} at a time")
-    while True:
-        place = Path(tempfile.mkdtemp(dir=scratch))
-        try:
-            built = _BUILDERS[code.target.kind](Attempt(site, code, log, place, item.code is not None))
-            return Result(item, "built", built, log=log.path, arch=site.toolchain.arch)
-        except (CommandFailure, BuildFailure) as error:
-            failure = _diagnosed(site, item, log, error)
-        mended = _with_missing_library(site, failure) or (
-            _without_lowest_target(site, failure) if arch.is_a_guess else None
-        )
-        if mended is None:
-            raise failure
-        site = mended
-        log.restart()
+def _may_overlap(step: BuildStep, earlier: BuildStep) -> bool:
+    """A script may do anything, and two builds in one folder may write the same file."""
+    folders = {one.sources.target.folder for one in (step, earlier) if one.sources}
+    return step.kind == earlier.kind == "python" and len(folders) == 2 and not plan.needs(step, earlier)
 
 
-def _fetched(site: Site, word: str, place: Path) -> TargetSources:
-    site.store.reporter.note(f"fetching {word}")
-    folder = fetch_sources(site.store, word, site.options.arguments, place)
-    found = sorted(find_targets(folder), key=lambda target: len(target.folder.parts))
-    plain = BuildTarget(folder, "python", folder / ("setup.py" if (folder / "setup.py").exists() else "pyproject.toml"))
-    return TargetSources(folder, next((target for target in found if target.kind == "python"), plain))
+def _fetched(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[BuildStep]:
+    environment.store.reporter.note(f"fetching {step.title}")
+    return fetch(environment.store, step, environment.options.installer_arguments, place)
 
 
-def _diagnosed(site: Site, item: Item, log: Log, error: Exception) -> BuildFailure:
-    """A script that hides a failure ends with no GPU code, and its log still holds the cause."""
-    # The log names our copy of the sources.
-    job = Job(
-        item.requirement or ("" if item.path == "." else str(item.code and item.code.target.folder)), by_build=True
-    )
-    with log.path.open("rb") as file:
-        verdict = explain(file, EnvironmentSummary.of(site.store, site.toolchain, site.torch), job)
-    if isinstance(error, BuildFailure) and verdict.cause in ("unknown", "not-toolchain"):
-        return error
-    return BuildFailure(
-        verdict.cause, verdict.summary + "".join(f"\n  | {line}" for line in verdict.evidence), verdict.fix
-    )
+def _as_build_error(error: CudaenvError) -> BuildError:
+    return error if isinstance(error, BuildError) else BuildError("not-toolchain", str(error), error.hint or "")
 
 
-def _with_missing_library(site: Site, failure: BuildFailure) -> Site | None:
-    toolchain = site.toolchain
-    name = components.holding(str(failure)) if failure.cause == "toolkit-file-missing" else None
-    have = toolchain.toolkit.manifest.components | {addon.manifest.addon for addon in toolchain.addons}
-    if name is None or name in have or (toolchain.toolkit.linked and name not in components.addon_names()):
-        return None
-    site.store.reporter.note(f"the build needs {name}")
-    row, choice = site.torch and facts.torch(site.torch.version), toolchain.request()
-    if name == "cudnn" and row and (cudnn := row.cudnn.get(minor(toolchain.toolkit.version))):
-        request = InstallRequest(choice._replace(cudnn=major(cudnn)), "the build", Contents(Size.AS_INSTALLED))
-    else:
-        request = InstallRequest(choice, "the build", Contents.parse(Size.AS_INSTALLED, [name]))
-    return site._replace(toolchain=install(site.store, request))
-
-
-def _without_lowest_target(site: Site, failure: BuildFailure) -> Site | None:
-    lowest, _, rest = str(site.toolchain.arch).partition(";")
-    if failure.cause != "arch-unsupported-by-source" or not rest:
-        return None
-    site.store.reporter.note(f"the code does not compile for {lowest}, so the targets are {rest}")
-    return site._replace(toolchain=site.toolchain._replace(arch=rest))
+@contextmanager
+def _scratch(store: Store) -> Iterator[Path]:
+    folder = store.builds / f"work-{os.urandom(6).hex()}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        if not (folder / IN_USE).exists():
+            shutil.rmtree(folder, ignore_errors=True)

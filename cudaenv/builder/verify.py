@@ -1,66 +1,75 @@
-"""The proof that a build worked: its modules hold code for the targets, and import with the environment's torch."""
+"""That a build worked: its modules hold code for the GPU architectures, and load beside the environment's torch."""
 
+import json
 import subprocess
-from collections.abc import Mapping
 from pathlib import Path
 
-from cudaenv.builder.process import BuildFailure
+from cudaenv.base.files import write_atomically
+from cudaenv.base.versions import numbers
+from cudaenv.builder.attempt import Attempt
+from cudaenv.builder.errors import BuildError, CommandFailedError, NoGpuCodeError
 from cudaenv.catalog import architectures
-from cudaenv.machine.binaries import gpu_code
-from cudaenv.machine.interpreter import Interpreter
-
-# By its file, so that a package's own imports, which may not be installed yet, play no part.
-_LOAD = """
-import ctypes, sys
-del sys.path[0]
-try:
-    ctypes.CDLL("libcuda.so.1")
-except OSError:
-    stub = sys.argv[1]
-    stub and ctypes.CDLL(stub, ctypes.RTLD_GLOBAL)
-if sys.argv[2]:
-    import torch
-for name, path in zip(sys.argv[3::2], sys.argv[4::2]):
-    with open(path, "rb") as file:
-        is_module = ("PyInit_" + name.rpartition(".")[2]).encode() in file.read()
-    if is_module:
-        from importlib import machinery, util
-        util.module_from_spec(util.spec_from_loader(name, machinery.ExtensionFileLoader(name, path)))
-    else:
-        ctypes.CDLL(path)
-"""
+from cudaenv.machine.binaries import gpu_code, linkage, run_paths
+from cudaenv.machine.cuda_home import library_folder
+from cudaenv.store.entries import IN_USE
+from cudaenv.toolchain.launcher import PAYLOAD
 
 
-def module_name(path: Path, top: Path) -> str:
-    return ".".join([*path.relative_to(top).parts[:-1], path.name.partition(".")[0]])
+def module_name(relative: Path) -> str:
+    return ".".join([*relative.parts[:-1], relative.name.partition(".")[0]])
 
 
-def check_gpu_code(files: list[Path], arch: str) -> list[int]:
-    """The targets that are there."""
-    code = {path: {found.sm for found in gpu_code(path)} for path in files}
-    if not any(code.values()):
-        raise BuildFailure(
-            "built-without-cuda",
-            "the build ended well, but made no GPU code",
-            "its script chose a build for the CPU, or hid a failure; the log shows which, and the variable to set",
-        )
-    for path, found in code.items():
-        if found and (
-            lacking := [name for name, _ in architectures.parse(arch) if int(name.rstrip("af")) not in found]
-        ):
-            raise BuildFailure(
-                "no-kernel-image",
-                f"{path.name} has no code for sm_{lacking[0]}",
-                "its build passes our nvcc by, or links objects that were shipped with it; delete those",
-            )
-    return sorted(set().union(*code.values()))
+def check_gpu_code(attempt: Attempt, files: list[Path]) -> list[int]:
+    """The architectures that are there."""
+    environment = attempt.environment
+    code = {path: found for path in files if (found := gpu_code(path))}
+    if not code and attempt.step.needs_gpu_code:
+        raise NoGpuCodeError
+    wanted = [int(name.rstrip("af")) for name, _ in architectures.parse(environment.arch)]
+    for path, held in code.items():
+        if environment.options.repair:
+            lacking = [sm for sm in wanted if sm not in {one.sm for one in held}]
+            fix = "its build passes our nvcc by, or links objects that were shipped with it; delete those"
+        else:  # the project's own list stands, and must serve
+            lacking = [sm for sm in wanted if not any(architectures.runs_on(*one, sm) for one in held)]
+            lacking = lacking if lacking == wanted or environment.options.arch else []
+            fix = "its build names architectures of its own; leave --no-repair out to replace them"
+        if lacking:
+            raise BuildError("no-kernel-image", f"{path.name} has no code for sm_{lacking[0]}", fix)
+    return sorted({one.sm for held in code.values() for one in held})
 
 
-def check_imports(
-    interpreter: Interpreter, modules: dict[str, Path], environ: Mapping[str, str], stub: Path, has_torch: bool
-) -> bytes:
-    """What Python said, if they do not load. With no driver, the toolkit's stub stands in."""
-    named = [str(word) for pair in modules.items() for word in pair]
-    command = [str(interpreter.program), "-c", _LOAD, str(stub) if stub.exists() else "", "torch" * has_torch, *named]
-    done = subprocess.run(command, env=environ, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    return (done.stderr or b"ImportError: Python crashed while it loaded the module\n") if done.returncode else b""
+def check_loading(attempt: Attempt, modules: list[tuple[str, Path]], packages: list[str]) -> None:
+    """`modules` are loaded from where they will stay, and `packages` imported whole."""
+    environment = attempt.environment
+    if not (modules or packages) or numbers(environment.interpreter.version) < (3, 6):
+        return
+    stub = library_folder(environment.toolchain.toolkit.home) / "stubs/libcuda.so"
+    job = {
+        "modules": [(name, str(path)) for name, path in modules],
+        "packages": packages,
+        "stub": str(stub) if stub.exists() else None,
+        "has_torch": environment.torch is not None,
+        "tolerates_missing": not environment.options.deps,
+    }
+    command = [str(environment.interpreter.program), str(PAYLOAD / "load_modules.py"), json.dumps(job)]
+    done = subprocess.run(command, env=environment.variables(), stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        attempt.log.add(done.stderr or b"ImportError: Python crashed while it loaded the module\n")
+        raise CommandFailedError
+    for line in sorted(set(done.stdout.decode(errors="replace").splitlines())):
+        if line.startswith("missing "):
+            environment.store.reporter.warn(f"{attempt.step.title} imports {line[8:]}, which is not installed yet")
+
+
+def keep_loaded_folders(attempt: Attempt, modules: list[Path]) -> bool:
+    """A module may load a library from where it was built, as it may under pip. Says whether one does."""
+    builds, kept = attempt.environment.store.builds, set()
+    for module in modules:
+        ours = [Path(folder) for folder in run_paths(module) if Path(folder).is_relative_to(builds)]
+        needed = found.needed if ours and (found := linkage(module)) else []
+        kept |= {builds / one.relative_to(builds).parts[0] for one in ours if any((one / n).exists() for n in needed)}
+    for folder in kept:
+        write_atomically(folder / IN_USE, "")
+        attempt.environment.store.reporter.note(f"{attempt.step.title} loads a library from {folder}, which stays")
+    return bool(kept)

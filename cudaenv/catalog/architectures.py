@@ -1,12 +1,14 @@
-"""GPU targets: torch's syntax, nvcc's and CMake's, and which ones to build for."""
+"""GPU architectures: torch's syntax, nvcc's and CMake's, and which ones to build for."""
 
 import re
 from typing import NamedTuple
 
+from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts
 
 _OPTIONS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
+_FIRST_INDEPENDENT = 70  # from Volta on, each thread of a warp is scheduled by itself
 
 
 class Default(NamedTuple):
@@ -33,6 +35,23 @@ def _flags(number: str, with_ptx: bool) -> list[str]:
 
 def cmake_list(arch: str) -> str:
     return ";".join(number if with_ptx else f"{number}-real" for number, with_ptx in parse(arch))
+
+
+def lacking(cuda: str, arch: str) -> str | None:
+    """The first that this release cannot build for."""
+    if facts.is_beyond_catalog(cuda):
+        return None
+    names = (name for name, _ in parse(arch) if int(name.rstrip("af")) not in facts.cuda(cuda).sm)
+    return next(map(dotted_name, names), None)
+
+
+def check_architectures(cuda: str, arch: str) -> None:
+    if name := lacking(cuda, arch):
+        known = facts.cuda(cuda)
+        raise CudaenvError(
+            f"CUDA {cuda} cannot build for {name}",
+            f"it has {dotted(min(known.sm))} to {dotted(max(known.sm))}; try --arch '{known.blind_arch}'",
+        )
 
 
 def runs_on(sm: int, with_ptx: bool, gpu: int) -> bool:
@@ -78,16 +97,47 @@ def named_in(arguments: list[str]) -> list[str]:
     return list(dict.fromkeys(re.findall(r"(?:sm|compute)_(\d+[af]?)", " ".join(arguments))))
 
 
-def retargeted(arguments: list[str], arch: str) -> list[str]:
-    """nvcc's arguments with `arch` in place of their own targets. shims/targets.sh has the same rule."""
+def retargeted(arguments: list[str], arch: str, cuda: str) -> list[str]:
+    """nvcc's arguments with `arch` in place of their own architectures. shims/targets.sh has the same rule."""
     dropped, kept = split_arguments(arguments)
+    virtual = lock_step_architecture(dropped)
     flags = []
     for number, with_ptx in parse(arch):
         # Code that was written for sm_90a does not compile for plain sm_90, nor to its PTX.
         variant = next((number + letter for letter in "af" if f"_{number}{letter}" in " ".join(dropped)), None)
-        flags += _flags(variant or number, with_ptx and not variant)
+        if virtual in pre_volta(cuda) and number.isdigit() and int(number) >= _FIRST_INDEPENDENT:
+            flags.append(f"-gencode=arch=compute_{virtual},code=sm_{number}")
+            if with_ptx:
+                flags.append(f"-gencode=arch=compute_{virtual},code=compute_{virtual}")
+        else:
+            flags += _flags(variant or number, with_ptx and not variant)
     holds_one_target = {"-ptx", "--ptx", "-cubin", "--cubin"} & set(arguments)
     return flags[: 1 if holds_one_target else None] + kept
+
+
+def pre_volta(cuda: str) -> list[int]:
+    return [sm for sm in facts.cuda(cuda).sm if sm < _FIRST_INDEPENDENT]
+
+
+def lock_step_architecture(arguments: list[str]) -> int | None:
+    """60 of `arch=compute_60,code=sm_70`, which is how code asks that the threads of a warp stay in step."""
+    virtual = None
+    for word in arguments:
+        if found := re.search(r"compute_(\d+)", word):
+            virtual = int(found[1])
+        real = max(map(int, re.findall(r"sm_(\d+)", word)), default=0)
+        if virtual and virtual < _FIRST_INDEPENDENT <= real:
+            return virtual
+        if real:
+            virtual = None
+    return None
+
+
+def with_numbers(arch: str) -> str:
+    """A list in which torch's names, such as Turing, have become numbers."""
+    names: dict[str, str] = facts.load("building")["architecture_names"]
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(f"(?i){pattern}", lambda found: names[found[0].lower()], arch)
 
 
 def for_gpus(cuda: str, gpus: list[int], torch_targets: list[int] | None) -> str:

@@ -88,6 +88,14 @@ class Torch(NamedTuple):
     torchvision: str = ""
 
 
+class TorchRelease(NamedTuple):
+    version: str
+    date: str
+    python: Sequence[str]  # the oldest and the newest for which both it and its torchvision have wheels
+    torchvision: str  # the exact release
+    own_index: str = ""  # for one that PyPI lacks: `own`, or its folder within PyTorch's index
+
+
 def cuda_minors() -> list[Cuda]:
     return [Cuda(**row) for row in load("compatibility")["cuda"]]
 
@@ -153,6 +161,26 @@ def torch_minors() -> list[Torch]:
 
 def torch(version: str) -> Torch | None:
     return next((row for row in torch_minors() if row.version == minor(version)), None)
+
+
+def torch_releases() -> list[TorchRelease]:
+    return [TorchRelease(**row) for row in load("compatibility")["torch_releases"]]
+
+
+def torch_release(version: str) -> TorchRelease:
+    """One that the catalog does not list is taken to be like the nearest before it."""
+    version = newest_patch(version.partition("+")[0])
+    known = torch_releases()
+    earlier = [row for row in known if numbers(row.version) <= numbers(version)] or known[:1]
+    if numbers(earlier[-1].version) == numbers(version)[:3]:
+        return earlier[-1]
+    row = torch(version)
+    return earlier[-1]._replace(version=version, python=row.python if row else earlier[-1].python, torchvision="")
+
+
+def python_dates() -> dict[str, str]:
+    """Oldest first."""
+    return dict(load("compatibility")["python_released"])
 
 
 def unreadable_glibc(version: str) -> str | None:

@@ -2,20 +2,28 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from cudaenv.base.files import parse_toml
+from cudaenv.base.text import digest
 from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts
 
 # The repairs that change flags, and need no header.
 STANDARD, TARGETS, ARCH_LIST, CUDA_PATH = "cxx-standard", "targets", "arch-list", "cuda-path"
-RELATIVE_INCLUDES = "relative-includes"
+RELATIVE_INCLUDES, LOCK_STEP = "relative-includes", "lock-step"
+HEADERS = facts.DATA.parents[1] / "payload/include"
 _TITLES = {
     STANDARD: "the C++ standard",
     ARCH_LIST: "an overwritten TORCH_CUDA_ARCH_LIST",
     CUDA_PATH: "/usr/local/cuda",
     RELATIVE_INCLUDES: "relative include folders",
+    LOCK_STEP: "a virtual architecture that this nvcc lacks",
+}
+_WARNINGS = {
+    LOCK_STEP: "it asks that the threads of a warp stay in step, as with arch=compute_60,code=sm_70, and this CUDA "
+    "cannot do that; code that relies on it may give wrong results"
 }
 STANDARD_FLAG = re.compile(r"((?<![\w-])--?std[= ](?:c|gnu)\+\+)(\d[\dxyzab])\b")
 _DRAFTS = {"98": 3, "03": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23}
@@ -31,6 +39,7 @@ class Repair(NamedTuple):
     error: str | None = None  # or after a compile that fails so
     header: str | None = None  # is included first
     folder: str | None = None  # is searched last
+    warning: str | None = None  # what it assumes of the code
 
     def applies_to(self, torch: str | None, cuda: str) -> bool:
         suits_torch = not self.torch or (torch is not None and numbers(torch) >= numbers(self.torch))
@@ -63,6 +72,18 @@ def describe(repair: str, details: set[str]) -> str:
     if repair == TARGETS:
         return f"{len(details)} hard-coded target{'s' * (len(details) != 1)}"
     return (_TITLES | {row.id: row.title for row in header_repairs()})[repair]
+
+
+def warnings_for(made: Iterable[str]) -> list[str]:
+    """For the repairs that may change what the code does."""
+    known = _WARNINGS | {row.id: row.warning for row in header_repairs() if row.warning}
+    return [known[name] for name in made if name in known]
+
+
+def fingerprint() -> str:
+    """Changes with the rules and their headers, so that nothing that was cached under others is used."""
+    paths = [facts.DATA / "repairs.toml", *sorted(path for path in HEADERS.rglob("*") if path.is_file())]
+    return digest([path.read_bytes() for path in paths])
 
 
 def standard_of(name: str) -> int:

@@ -9,13 +9,15 @@ from cudaenv.catalog import architectures, facts
 _PYTORCHS_INDEXES = "https://download.pytorch.org/whl/"
 
 
-def index_for(cuda: str, mirror: str | None) -> str:
-    return f"{mirror or _PYTORCHS_INDEXES}cu{cuda.replace('.', '')}/"
+def index_for(cuda: str, mirror: str | None, folder: str = "") -> str:
+    return f"{mirror or _PYTORCHS_INDEXES}{folder}cu{cuda.replace('.', '')}/"
 
 
 def has_code_for(torch: facts.Torch, cuda: str, gpu: int) -> bool:
     embedded = facts.load("compatibility")["embedded_sm"]
-    built = [sm for sm in facts.cuda(cuda).sm if sm <= torch.sm_max and sm not in embedded]
+    floors = (row for row in facts.load("compatibility")["torch_lowest_sm"] if row["cuda"] == cuda)
+    lowest = [0, *(row["sm"] for row in floors if numbers(row["first_torch"]) <= numbers(torch.version))][-1]
+    built = [sm for sm in facts.cuda(cuda).sm if lowest <= sm <= torch.sm_max and sm not in embedded]
     return any(architectures.runs_on(sm, False, gpu) for sm in built)
 
 

@@ -1,18 +1,18 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from cudaenv.base.versions import minor
-from cudaenv.builder.environment import Site
-from cudaenv.builder.plan import Item, Options, Plan, find_items, preview
-from cudaenv.builder.run import Result, build, prepare
-from cudaenv.catalog import repairs
+from cudaenv.base import tasks
+from cudaenv.builder.options import BuildOptions
+from cudaenv.builder.plan import find_steps
+from cudaenv.builder.run import run_steps
+from cudaenv.cli.build_report import planned_row, print_result, result_row
 from cudaenv.cli.common import json_option, open_store, print_json
-from cudaenv.cli.sync import environment_options
-from cudaenv.selection.pin import ON
-from cudaenv.selection.select import select
-from cudaenv.workflows import sync
+from cudaenv.cli.sync import arch_option, environment_options
+from cudaenv.project.detect import project_root
+from cudaenv.workflows import build, sync
 
 
 class _WithInstallerArguments(click.Command):
@@ -26,13 +26,13 @@ class _WithInstallerArguments(click.Command):
 @click.command("build", cls=_WithInstallerArguments)
 @click.argument("words", metavar="[TARGET...] [-- ARGS]", nargs=-1)
 @environment_options
-@click.option("--arch", metavar="LIST", help="Build for these GPU targets, such as 8.6 or '7.0;8.0+PTX'.")
+@arch_option
 @click.option("--jobs", "-j", type=click.IntRange(1), help="Compile this many files at a time.")
 @click.option("--editable", "-e", is_flag=True, help="Install in place, as pip -e does.")
 @click.option("--wheel-dir", type=click.Path(file_okay=False, path_type=Path), help="Also copy the wheels there.")
 @click.option("--no-deps", is_flag=True, help="Leave the packages' own dependencies out.")
 @click.option("--no-repair", is_flag=True, help="Compile the code as it is.")
-@click.option("--force", is_flag=True, help="Use no wheel from before, and try whatever the checks say.")
+@click.option("--force", is_flag=True, help="Use nothing from the caches, and try whatever the checks say.")
 @click.option("--dry-run", is_flag=True, help="Show what would be built.")
 @json_option
 def build_command(
@@ -42,76 +42,31 @@ def build_command(
 
     ARGS go to pip or uv.
     """
-    environment = sync.Options(**{name: given.pop(name) for name in ("python", "venv", "torch", "nearest")})
-    if environment.venv and environment.python:
+    wanted = sync.Options(
+        **{name: given.pop(name) for name in ("python", "venv", "torch", "nearest", "python_version")}
+    )
+    wanted = wanted._replace(arch=given["arch"] if wanted.venv else None)  # else it holds for this build alone
+    if wanted.venv and wanted.python:
         raise click.UsageError("--venv makes an environment, and --python names one; give either")
-    store, options = open_store(), Options(environment, deps=not no_deps, repair=not no_repair, **given)
-    items = find_items(store, words, options)
+    tasks.raise_on_termination()
+    store, options = open_store(), BuildOptions(deps=not no_deps, repair=not no_repair, **given)
+    steps = find_steps(store.context.directory, project_root(store.context), words, options.editable)
     if dry_run:
-        _print_plan(preview(store, items, options), as_json)
+        summary = build.preview(store, steps, wanted, options)
+        if as_json:
+            print_json(summary._asdict() | {"targets": list(map(planned_row, steps))})
+            return 0
+        cuda, torch, arch = (value or "unknown" for value in summary[:3])
+        print(f"CUDA {cuda}, torch {torch}, targets {arch}, jobs {summary.jobs}")
+        for step in steps:
+            print(f"  {step.kind:<7}{step.command}")
         return 0
-    site, results = prepare(store, items, options), []
-    for item in items:
-        results.append(build(site, item))
-        _print_result(site, results[-1], as_json)
+    environment = build.prepare(store, steps, wanted, options)
+    results = run_steps(environment, steps, partial(print_result, environment, as_json))
     if as_json:
-        arch = next((result.arch for result in results if result.arch), site.toolchain.arch)
-        done = Plan(minor(site.toolchain.toolkit.version), site.torch and site.torch.version, arch, site.jobs, items)
-        print_json(_document(done, list(map(_row, results))))
+        arch = next((result.arch for result in results if result.arch), environment.arch)
+        summary = build.Summary(
+            environment.cuda, environment.torch and environment.torch.version, arch, environment.jobs
+        )
+        print_json(summary._asdict() | {"targets": list(map(result_row, results))})
     return int(any(result.failure for result in results))
-
-
-def _document(plan: Plan, rows: list[dict[str, object]]) -> dict[str, object]:
-    return {"cuda": plan.cuda, "torch": plan.torch, "arch": plan.arch, "jobs": plan.jobs, "targets": rows}
-
-
-def _planned(item: Item) -> dict[str, object]:
-    return {"path": item.path, "kind": item.kind, "command": item.command}
-
-
-def _row(result: Result) -> dict[str, object]:
-    modules, sm, made, cached = result.built
-    outcome = {"status": result.status, "modules": modules, "sm": sm, "repairs": list(made), "cached": cached}
-    return (
-        _planned(result.item)
-        | outcome
-        | {"cause": result.failure and result.failure.cause, "log": result.log and str(result.log)}
-    )
-
-
-def _print_plan(plan: Plan, as_json: bool) -> None:
-    if as_json:
-        print_json(_document(plan, list(map(_planned, plan.items))))
-        return
-    print(
-        f"CUDA {plan.cuda or 'unknown'}, torch {plan.torch or 'unknown'}, "
-        f"targets {plan.arch or 'unknown'}, jobs {plan.jobs}"
-    )
-    for item in plan.items:
-        print(f"  {item.kind:<7}{item.command}")
-
-
-def _print_result(site: Site, result: Result, as_json: bool) -> None:
-    item, built, reporter = result.item, result.built, site.store.reporter
-    if result.failure:
-        reporter.note(
-            f"cudaenv: {item.title} failed: {result.failure} [{result.failure.cause}]\nfix: {result.failure.hint}"
-        )
-        if result.log and result.log.stat().st_size:
-            reporter.note(f"log: {result.log}")
-        return
-    if result.status == "skipped":
-        text = f"{item.title} compiles at its first use, and the toolchain is ready; run it with `{item.command}`"
-        text += "\n  `cudaenv local --repair` gives it the repairs too" * (
-            select(site.store.context).request.repair != ON
-        )
-    else:
-        proof = f"; it imports with torch {site.torch.version}" if site.torch and built.modules else ""
-        held = ", ".join(f"sm_{sm}" for sm in built.sm)
-        text = f"{'reused' if built.cached else 'built'} {item.title} for {held}{proof}"
-        made = [repairs.describe(name, set(details)) for name, details in built.repairs.items()]
-        text += f"\n  repaired: {', '.join(made)}" if made else ""
-    if as_json:
-        reporter.note(text)
-    else:
-        print(text, flush=True)

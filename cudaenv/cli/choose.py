@@ -25,6 +25,7 @@ def _choice_command(name: str) -> Callable[[Callable[..., None]], click.Command]
 @click.option("--arch", metavar="LIST", help="Build for these GPU targets, such as 8.6 or '7.0;8.0+PTX'.")
 @click.option("--repair/--no-repair", default=None, help="Give every build here the repairs of `cudaenv build`.")
 @click.option("--libs/--no-libs", default=None, help="Let programs find the toolkit's shared libraries.")
+@click.option("--compat/--no-compat", default=None, help="Restore removed Python names in the attached environment.")
 def local_command(unset: bool, as_json: bool, **options: Any) -> None:
     """Show or set this directory's version, in .cuda-version."""
     store, change = open_store(), Change(**options)

@@ -5,6 +5,7 @@ import json
 import click
 
 from cudaenv.base.context import Context
+from cudaenv.base.files import children
 from cudaenv.store.entries import Store
 
 SHELLS = ("bash", "zsh", "fish", "powershell")
@@ -19,7 +20,12 @@ def open_store() -> Store:
         from cudaenv.catalog import facts
 
         facts.use_catalog(context.settings.catalog)
-    return Store(context)
+    store = Store(context)
+    if children(store.changes):
+        from cudaenv.builder.recovery import recover
+
+        recover(store)
+    return store
 
 
 def print_json(document: object) -> None:

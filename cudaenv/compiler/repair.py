@@ -1,157 +1,126 @@
-"""One call of nvcc or gcc, with the repairs that it needs. A call that needs none runs as it was given."""
+"""The repairs of one compiler call. A call that needs none runs as it was given."""
 
 import os
 import re
-import subprocess
 from pathlib import Path
-from typing import NamedTuple
 
 from cudaenv.base.context import Context
 from cudaenv.base.files import read_text
 from cudaenv.catalog import architectures, facts, repairs
-from cudaenv.catalog.repairs import STANDARD_FLAG, Repair
+from cudaenv.catalog.repairs import HEADERS, STANDARD_FLAG, Repair
+from cudaenv.compiler.command import Command
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.project import c_code
-from cudaenv.toolchain.launcher import PAYLOAD
 
-JOURNAL = "_CUDAENV_JOURNAL"  # names a file that gets a line for each repair: its id, a tab, and a detail
-HEADERS = PAYLOAD / "include"
 _ASKS_FOR_STANDARD = re.compile(
     r"(?:#error|error:)[^\n]*?C\+\+(14|17|20) (?:or later|is required)|requires at least C\+\+(\d\d)"
 )
+_NOT_THE_PROJECTS = re.compile(r"/torch/(lib/)?include|/toolchains/|/include/python|/builds/headers/")
 
 
-class Call(NamedTuple):
-    cuda: str
-    arch: str  # the pin's; empty for none
-    is_nvcc: bool
-    program: str
-    arguments: list[str]
+class RepairedCall:
+    """Starts with the repairs that the source shows a need for. `add_for` adds those that errors call for."""
+
+    def __init__(self, context: Context, given: Command) -> None:
+        self._context, self._given = context, given
+        self._changes: dict[str, list[str]] = {}
+        self._arguments = self._with_absolute_includes(self._with_architectures())
+        given = given.with_arguments(self._arguments)
+        torch = torch_version(given.torch_headers)
+        own = [folder for folder in given.include_folders if not _NOT_THE_PROJECTS.search(str(folder))]
+        sources = [path for path in given.sources if path.suffix in c_code.COMPILED]
+        self.code = code = "\n".join(c_code.with_own_headers(source, own) for source in sources)
+        self._raise_standard(_needed_standard(code, given.torch_headers, torch, given.cuda))
+        self._possible = [row for row in repairs.header_repairs() if sources and row.applies_to(torch, given.cuda)]
+        self._headers = [repair for repair in self._possible if repair.is_needed_by(code)]
+
+    @property
+    def command(self) -> Command:
+        flags = (flag for repair in self._headers for flag in _flags(repair))
+        return self._given.with_arguments([*self._arguments, *flags])
+
+    @property
+    def made(self) -> dict[str, list[str]]:
+        """Each repair's id and details."""
+        return self._changes | {repair.id: [""] for repair in self._headers}
+
+    def add_for(self, messages: bytes) -> bool:
+        """Says whether there is anything new to try."""
+        errors = "\n".join(line[:600] for line in messages.decode(errors="replace").splitlines() if "error" in line)
+        before = self.command
+        untried = (repair for repair in self._possible if repair not in self._headers)
+        self._headers += [repair for repair in untried if repair.error and re.search(repair.error, errors)]
+        if asked := _ASKS_FOR_STANDARD.search(errors):
+            self._raise_standard(int(asked[1] or asked[2]))
+        return self.command != before
+
+    def _with_architectures(self) -> list[str]:
+        """The toolchain's; with none, the call's own, less those that this nvcc does not have."""
+        cuda, arch, is_nvcc, _, arguments = self._given
+        if not is_nvcc:
+            return arguments
+        chosen = architectures.split_arguments(arguments)[0]
+        named = architectures.named_in(chosen)
+        if not arch:
+            known = [name for name in named if int(name.rstrip("af")) in facts.cuda(cuda).sm]
+            if known == named or facts.is_beyond_catalog(cuda):
+                return arguments
+            gpus = sorted({gpu.sm for gpu in read_hardware(self._context).gpus})
+            own = architectures.for_gpus(cuda, gpus, None).split(";")
+            arch = architectures.joined([*map(architectures.dotted_name, known), *own])
+        result = architectures.retargeted(arguments, arch, cuda)
+        kept = architectures.split_arguments(result)[0]
+        if replaced := [name for name in named if name not in architectures.named_in(kept)]:
+            self._changes[repairs.TARGETS] = replaced
+        virtual = architectures.lock_step_architecture(chosen)
+        if virtual and virtual not in architectures.pre_volta(cuda):
+            self._changes[repairs.LOCK_STEP] = [""]
+        return result
+
+    def _with_absolute_includes(self, arguments: list[str]) -> list[str]:
+        """Before torch took up ninja, the compiler ran in the folder of setup.py."""
+        start = self._context.environ.get("_CUDAENV_SETUP_FOLDER")
+
+        def mended(word: str) -> str:
+            is_lost = start and word.startswith("-I") and word[2:] and not os.path.exists(word[2:])
+            return f"-I{path}" if is_lost and os.path.isdir(path := os.path.join(str(start), word[2:])) else word
+
+        result = list(map(mended, arguments))
+        if result != arguments:
+            self._changes[repairs.RELATIVE_INCLUDES] = [""]
+        return result
+
+    def _raise_standard(self, lowest: int) -> None:
+        """In each spelling: -std=c++14, `--std c++14`, and inside -Xcompiler."""
+
+        def raised(found: re.Match[str]) -> str:
+            return found[1] + str(lowest) if repairs.standard_of(found[2]) < lowest else found[0]
+
+        result = []
+        for before, word in zip(["", *self._arguments], self._arguments, strict=False):
+            start = "-std=" if before in ("-std", "--std") else ""
+            is_macro = word.startswith("-D")
+            result.append(word if is_macro else STANDARD_FLAG.sub(raised, start + word).removeprefix(start))
+        if result != self._arguments:
+            self._arguments, self._changes[repairs.STANDARD] = result, [""]
 
 
-def compile_with_repairs(context: Context, call: Call) -> tuple[int, bytes]:
-    """The compiler's exit code and its complaints."""
-    made: dict[str, list[str]] = {}
-    arguments = _with_targets(context, call, made) if call.is_nvcc else call.arguments
-    arguments = _with_absolute_includes(context, arguments, made)
-    folders = [Path(folder) for folder in _include_folders(arguments)]
-    torch_headers = next((folder for folder in folders if os.path.isfile(folder / "ATen/ATen.h")), None)
-    torch = _torch_version(torch_headers)
-    sources = [Path(word) for word in arguments if word.endswith(c_code.COMPILED) and os.path.isfile(word)]
-    own = [
-        folder
-        for folder in folders
-        if not re.search(r"/torch/(lib/)?include|/toolchains/|/include/python", str(folder))
-    ]
-    code = "\n".join(c_code.with_own_headers(source, own) for source in sources)
-
-    arguments = _with_standard(arguments, _needed_standard(code, torch_headers, torch, call.cuda), made)
-    possible = [repair for repair in repairs.header_repairs() if sources and repair.applies_to(torch, call.cuda)]
-    needed = [repair for repair in possible if repair.is_needed_by(code)]
-    while True:
-        done = subprocess.run(
-            [call.program, *arguments, *(flag for repair in needed for flag in _flags(repair))],
-            env=context.environ,
-            stderr=subprocess.PIPE,
-            close_fds=False,
-            check=False,
-        )
-        errors = _error_lines(done.stderr) if done.returncode > 0 and sources else ""
-        more = [row for row in possible if row not in needed and row.error and re.search(row.error, errors)]
-        asked = _ASKS_FOR_STANDARD.search(errors)
-        raised = _with_standard(arguments, int(asked.group(1) or asked.group(2)), made) if asked else arguments
-        if not more and raised == arguments:
-            break
-        arguments, needed = raised, needed + more
-    _report(context, made | {repair.id: [""] for repair in needed})
-    return done.returncode, done.stderr
-
-
-def _error_lines(errors: bytes) -> str:
-    return "\n".join(line[:600] for line in errors.decode(errors="replace").splitlines() if "error" in line)
-
-
-def _flags(repair: Repair) -> list[str]:
-    return ["-include", str(HEADERS / repair.header)] if repair.header else [f"-I{HEADERS / str(repair.folder)}"]
-
-
-def _include_folders(arguments: list[str]) -> list[str]:
-    pairs = zip(["", *arguments], arguments, strict=False)
-    named = (
-        word if before in ("-I", "-isystem") else re.sub(r"^(?:-I|-isystem=?)(.*)|.*", r"\1", word)
-        for before, word in pairs
-    )
-    return list(filter(None, named))
-
-
-def _with_absolute_includes(context: Context, arguments: list[str], made: dict[str, list[str]]) -> list[str]:
-    """Before torch took up ninja, the compiler ran in the folder of setup.py."""
-    start = context.environ.get("_CUDAENV_SETUP_FOLDER")
-
-    def mended(word: str) -> str:
-        is_lost = start and word.startswith("-I") and word[2:] and not os.path.exists(word[2:])
-        return f"-I{path}" if is_lost and os.path.isdir(path := os.path.join(str(start), word[2:])) else word
-
-    result = list(map(mended, arguments))
-    if result != arguments:
-        made[repairs.RELATIVE_INCLUDES] = [""]
-    return result
-
-
-def _torch_version(headers: Path | None) -> str | None:
+def torch_version(headers: Path | None) -> str | None:
     files = (folder / "version.py" for folder in headers.parents[:2]) if headers else ()
     found = (re.search(r"__version__ = .(\d[\d.]*)", read_text(file)) for file in files if file.is_file())
     return next((match.group(1) for match in found if match), None)
 
 
+def _flags(repair: Repair) -> list[str]:
+    found = ["-include", str(HEADERS / repair.header)] if repair.header else []
+    return found + ([f"-I{HEADERS / repair.folder}"] if repair.folder else [])
+
+
 def _needed_standard(code: str, torch_headers: Path | None, torch: str | None, cuda: str) -> int:
-    needs = (
-        [repairs.lowest_standard("cccl_standard", cuda)] if re.search(r"include\s*.(thrust|cub|cuda)/", code) else []
-    )
+    needs = [0]
+    if re.search(r"include\s*.(thrust|cub|cuda)/", code):
+        needs.append(repairs.lowest_standard("cccl_standard", cuda))
     if torch_headers and re.search(r"include\s*.(torch|ATen|c10|THC?)/", code):
         stated = re.search(r"C\+\+(\d\d) or later", read_text(torch_headers / "ATen/ATen.h"))
-        needs.append(int(stated.group(1)) if stated else repairs.lowest_standard("torch_standard", torch or "0"))
-    return max(needs, default=0)
-
-
-def _with_standard(arguments: list[str], lowest: int, made: dict[str, list[str]]) -> list[str]:
-    """In each spelling: -std=c++14, `--std c++14`, and inside -Xcompiler."""
-
-    def raised(found: re.Match[str]) -> str:
-        return found.group(1) + str(lowest) if repairs.standard_of(found.group(2)) < lowest else found.group()
-
-    result = []
-    for before, word in zip(["", *arguments], arguments, strict=False):
-        start = "-std=" if before in ("-std", "--std") else ""
-        result.append(word if word.startswith("-D") else STANDARD_FLAG.sub(raised, start + word).removeprefix(start))
-    if result != arguments:
-        made[repairs.STANDARD] = [""]
-    return result
-
-
-def _with_targets(context: Context, call: Call, made: dict[str, list[str]]) -> list[str]:
-    """The pin's targets; with none, the call's own, less those that this nvcc does not have."""
-    named = architectures.named_in(architectures.split_arguments(call.arguments)[0])
-    arch = call.arch
-    if not arch:
-        known = [name for name in named if int(name.rstrip("af")) in facts.cuda(call.cuda).sm]
-        if known == named or facts.is_beyond_catalog(call.cuda):
-            return call.arguments
-        gpus = sorted({gpu.sm for gpu in read_hardware(context).gpus})
-        arch = architectures.joined(
-            [*map(architectures.dotted_name, known), *architectures.for_gpus(call.cuda, gpus, None).split(";")]
-        )
-    result = architectures.retargeted(call.arguments, arch)
-    if replaced := [
-        name for name in named if name not in architectures.named_in(architectures.split_arguments(result)[0])
-    ]:
-        made[repairs.TARGETS] = replaced
-    return result
-
-
-def _report(context: Context, made: dict[str, list[str]]) -> None:
-    if made and (journal := context.environ.get(JOURNAL)):
-        with open(journal, "a", encoding="utf-8") as file:
-            file.write("".join(f"{name}\t{detail}\n" for name, details in made.items() for detail in details))
-    if made:
-        context.reporter.note(f"cudaenv: repaired {', '.join(repairs.describe(n, set(d)) for n, d in made.items())}")
+        needs.append(int(stated[1]) if stated else repairs.lowest_standard("torch_standard", torch or "0"))
+    return max(needs)

@@ -25,17 +25,19 @@ _PTH = (
 )
 
 
-def attach(store: Store, interpreter: Interpreter, project: Path) -> Path:
+def attach(store: Store, interpreter: Interpreter, project: Path, final_site: Path | None = None) -> None:
+    """`final_site` is where the packages of an environment that is still being made will lie."""
     if numbers(interpreter.version) < (3, 6):
         raise CudaenvError(f"attach needs Python 3.6 or later, not {interpreter.version}", "use `cudaenv exec COMMAND`")
     refresh_if_stale(store)
-    path, footprint = interpreter.site / PTH_NAME, Footprint(store)
-    footprint.attachments.add(path)
+    site, footprint = final_site or interpreter.site, Footprint(store)
+    footprint.attachments.add(site / PTH_NAME)
     footprint.save()
-    names = {"project": str(project), "site": str(interpreter.site)}
-    write_atomically(path, _PTH.format(script=str(attachment_script_path(store.settings)), names=names))
-    store.context.output_of(interpreter.program, "-c", "")  # its first start works out the variables
-    return path
+    names = {"project": str(project), "site": str(site)}
+    text = _PTH.format(script=str(attachment_script_path(store.settings)), names=names)
+    write_atomically(interpreter.site / PTH_NAME, text)
+    if not final_site:
+        store.context.output_of(interpreter.program, "-c", "")  # its first start works out the variables
 
 
 def detach(store: Store, interpreter: Interpreter) -> bool:

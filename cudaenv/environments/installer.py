@@ -1,6 +1,6 @@
-"""An environment's own pip, or uv."""
+"""Installing into an environment: with uv, or with its own pip where uv cannot serve."""
 
-import importlib.metadata
+import os
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,65 +11,105 @@ from packaging.utils import canonicalize_name
 
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.versions import minor
+from cudaenv.base.versions import minor, numbers
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.machine.programs import on_path
+from cudaenv.machine.packages import Package, installed_packages
+from cudaenv.sources.python_index import configured, main_index
+
+OLDEST_FOR_UV = (3, 7)
+# Each would come before the index that we name, or change what is resolved.
+_UV_OVERRIDES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_TORCH_BACKEND", "UV_EXCLUDE_NEWER", "UV_PYTHON")
 
 
-class Pip(NamedTuple):
+class Installer(NamedTuple):
+    context: Context
     interpreter: Interpreter
-    uv: Path | None  # None: its own pip
+    uses_uv: bool
 
     @classmethod
-    def of(cls, context: Context, interpreter: Interpreter) -> "Pip":
-        if "pip" in installed_versions(interpreter):
-            return cls(interpreter, None)
-        if uv := next(on_path(context, "uv"), None):
-            return cls(interpreter, uv)
-        if context.output_of(interpreter.program, "-m", "ensurepip", timeout=120):
-            return cls(interpreter, None)
-        raise CudaenvError(f"{interpreter.program} has no pip, and uv is not on PATH", "install either")
+    def of(cls, context: Context, interpreter: Interpreter, *, prefers_pip: bool = False) -> "Installer":
+        """Someone else's environment is best served by its own pip, which has all of their settings."""
+        has_pip = "pip" in packages_of(interpreter)
+        if numbers(interpreter.version) >= OLDEST_FOR_UV and not (prefers_pip and has_pip):
+            return cls(context, interpreter, True)
+        if has_pip or context.output_of(interpreter.program, "-m", "ensurepip", timeout=120):
+            return cls(context, interpreter, False)
+        raise CudaenvError(f"{interpreter.program} has no pip, and is too old for uv", "install pip in it")
 
     def install(self, *arguments: str | Path) -> list[str]:
         python = str(self.interpreter.program)
-        start = [str(self.uv), "pip", "install", "--python", python] if self.uv else [python, "-m", "pip", "install"]
-        return [*start, *map(str, arguments)]
+        if self.uses_uv:
+            return uv_command(self.context, "pip", "install", "--python", python, *arguments)
+        return [python, "-m", "pip", "install", "--disable-pip-version-check", *map(str, arguments)]
 
-    def wheel(self, source: Path, folder: Path, *arguments: str) -> list[str]:
-        python = str(self.interpreter.program)
-        if self.uv:
-            start = [str(self.uv), "build", "--wheel", "--no-sources", "--python", python, "--out-dir", str(folder)]
-        else:
-            start = [python, "-m", "pip", "wheel", "--verbose", "--no-deps", "--wheel-dir", str(folder)]
-        return [*start, "--no-build-isolation", *arguments, str(source)]
+    def environ(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
+        base = self.context.environ if base is None else base
+        if self.uses_uv:
+            return uv_environ(self.context, base)
+        mirror = self.context.settings.mirror("pypi_mirror")
+        if self.context.settings.offline and not (mirror or "").startswith("file:"):
+            return {**base, "PIP_NO_INDEX": "1"}
+        return {**base, **({"PIP_INDEX_URL": mirror} if mirror else {})}
 
 
-def installed_versions(interpreter: Interpreter) -> dict[str, str]:
-    found = importlib.metadata.distributions(path=interpreter.import_folders)
-    named = ((one.metadata.get_all("Name"), one.metadata.get_all("Version")) for one in found)
-    return dict(reversed([(canonicalize_name(name[0]), version[0]) for name, version in named if name and version]))
+def uv_command(context: Context, *arguments: str | Path) -> list[str]:
+    """With the user's own settings, and never those of the project, which may name any index."""
+    from uv import find_uv_bin
+
+    folder = context.environ.get("XDG_CONFIG_HOME") or context.environ.get("APPDATA")
+    own = Path(folder or (context.home or Path("/")) / ".config", "uv/uv.toml")
+    settings = ["--config-file", str(own)] if os.path.isfile(own) else ["--no-config"]
+    return [find_uv_bin(), *settings, *map(str, arguments)]
+
+
+def uv_environ(context: Context, base: Mapping[str, str]) -> dict[str, str]:
+    """uv reads none of pip's settings. They go in variables, since an address may hold a password."""
+    environ = {name: value for name, value in base.items() if name not in _UV_OVERRIDES}
+    environ |= {"UV_DEFAULT_INDEX": main_index(context), "UV_SYSTEM_CERTS": "1", "UV_PYTHON_DOWNLOADS": "never"}
+    environ.pop("UV_INDEX_URL", None)
+    environ.setdefault("UV_HTTP_TIMEOUT", str(int(max(context.settings.timeout, 120))))
+    if not context.settings.mirror("pypi_mirror"):
+        if extra := configured(context, "extra-index-url"):
+            environ |= {"UV_EXTRA_INDEX_URL": " ".join(extra), "UV_INDEX_STRATEGY": "unsafe-best-match"}  # as pip does
+        if pages := configured(context, "find-links"):
+            environ["UV_FIND_LINKS"] = ",".join(pages)
+    if certificates := environ.get("REQUESTS_CA_BUNDLE") or environ.get("PIP_CERT"):
+        environ.setdefault("SSL_CERT_FILE", certificates)
+    return environ | ({"UV_OFFLINE": "1"} if context.settings.offline else {})
+
+
+def packages_of(interpreter: Interpreter) -> dict[str, Package]:
+    return installed_packages(list(map(Path, interpreter.import_folders)))
+
+
+def applies_to(requirement: Requirement, python: str) -> bool:
+    values = {"python_version": minor(python), "python_full_version": python, "extra": ""}
+    return not requirement.marker or requirement.marker.evaluate(values)
 
 
 def unmet(interpreter: Interpreter, lines: Iterable[str]) -> list[Requirement]:
-    """The requirements that hold for this Python and are not installed."""
-    have, found = installed_versions(interpreter), []
-    python = {"python_version": minor(interpreter.version), "python_full_version": interpreter.version, "extra": ""}
+    """The requirements that hold for this Python and are not installed, without their markers."""
+    have, found = packages_of(interpreter), []
     for line in lines:
         try:
             requirement = Requirement(line)
         except InvalidRequirement:
-            continue  # the installer will say so
-        version = have.get(canonicalize_name(requirement.name))
-        is_met = version and requirement.specifier.contains(version, prereleases=True)
-        if not is_met and (not requirement.marker or requirement.marker.evaluate(python)):
+            continue  # the build will say so
+        package = have.get(canonicalize_name(requirement.name))
+        if applies_to(requirement, interpreter.version) and not (package and package.satisfies(requirement, have)):
+            requirement.marker = None
             found.append(requirement)
     return found
 
 
-def run_quietly(command: list[str], environ: Mapping[str, str], what: str) -> None:
-    done = subprocess.run(
-        command, env=environ, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
+def run_quietly(command: list[str], environ: Mapping[str, str], what: str) -> str:
+    """Gives its standard output."""
+    try:
+        done = subprocess.run(command, env=environ, stdin=subprocess.DEVNULL, capture_output=True)
+    except FileNotFoundError:
+        raise CudaenvError(f"cannot {what}: {command[0]} is not installed", f"install {command[0]}") from None
     if done.returncode:
-        output = "".join(f"\n  {line}" for line in done.stdout.decode(errors="replace").strip().splitlines()[-8:])
+        lines = (done.stdout + done.stderr).decode(errors="replace").strip().splitlines()
+        output = "".join(f"\n  {line}" for line in lines[-8:])
         raise CudaenvError(f"cannot {what}:{output}", "mend that, and run the command again")
+    return done.stdout.decode(errors="replace")

@@ -1,180 +1,143 @@
-"""Making a project's .venv, with a Python that its torch supports. It is made aside, and appears whole."""
+"""Making a project's .venv. It is made aside, and appears whole and attached."""
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
-from packaging.requirements import Requirement
-
-from cudaenv.base.errors import CudaenvError, UnavailableError
-from cudaenv.base.files import children, remove
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import children, read_text, remove
 from cudaenv.base.host import OS
-from cudaenv.base.text import human_size
+from cudaenv.base.text import digest
 from cudaenv.base.versions import minor, numbers
-from cudaenv.catalog import facts
-from cudaenv.environments.installer import Pip, run_quietly
+from cudaenv.environments.attach import PTH_NAME, attach
+from cudaenv.environments.installer import OLDEST_FOR_UV, Installer, run_quietly
 from cudaenv.install.prefixes import ensure_python, record_use
 from cudaenv.machine.interpreter import Interpreter, describe, program_of
-from cudaenv.machine.programs import on_path
 from cudaenv.machine.pythons import Python
-from cudaenv.project.detect import Project
-from cudaenv.project.need import Need
-from cudaenv.sources import torch_wheels
-from cudaenv.sources.python_index import PythonIndex, is_for_this_platform, main_index
-from cudaenv.sources.registry import Sources
-from cudaenv.store.entries import Store
-from cudaenv.store.locks import locked
+from cudaenv.store.entries import Store, read_document, write_document
+from cudaenv.store.locks import installing, locked
 
 NAME = ".venv"
-_STAGED = ".vnew"  # as long as NAME, so that the paths in its launchers can be changed in place
-_MARK = "cudaenv-unfinished"
-_OLDEST_FOR_UV = (3, 8)
+_UNFINISHED, _MADE = "cudaenv-unfinished", "cudaenv-environment.json"
+_STAGED = re.compile(r"\.v\w{3}")  # as long as NAME, so that the paths in its launchers can be changed in place
 
 
-class VenvPlan(NamedTuple):
-    folder: Path
-    python: str  # major.minor
-    base: Interpreter | None  # None: one must be fetched
-    need: Need
+@contextmanager
+def project_lock(store: Store, root: Path) -> Iterator[None]:
+    """Two commands that may make the same environment take turns, and the second finds it made."""
+    with locked(store, f"build-{digest(root / NAME)}", "making this project's environment"):
+        _clear_leftovers(root)
+        yield
 
 
-def plan_venv(store: Store, project: Project, need: Need) -> VenvPlan:
-    """It needs no network."""
-    row = facts.torch(need.torch or "") or facts.torch_minors()[-1]
-    lowest, highest = map(numbers, row.python)
-    named = project.python()
-    if named and not lowest <= numbers(named) <= highest:
-        store.reporter.warn(f"the project names Python {named}, for which torch {need.torch} has no wheel")
-    elif named:
-        lowest = highest = numbers(named)
-    present = (one for one in _pythons_here(store) if lowest <= numbers(one.version)[:2] <= highest)
-    base = max(present, key=lambda one: numbers(one.version), default=None)
-    # The very newest Python is the one that the project's other requirements lack wheels for.
-    fetched = max(lowest, min(highest, (3, 12)))
-    return VenvPlan(project.root / NAME, minor(base.version) if base else ".".join(map(str, fetched)), base, need)
-
-
-def make_venv(store: Store, plan: VenvPlan) -> Interpreter:
-    packages, indexes, size = _packages(store, plan)
-    origin = plan.base.program if plan.base else "to be fetched"
-    shown = f"; download: about {human_size(size)}" if size else ""
-    store.reporter.note(f"making {NAME} with Python {plan.python} ({origin}) and {', '.join(packages)}{shown}")
-    own = None if plan.base else ensure_python(store, plan.python)
-    base = plan.base.program if plan.base else program_of(Python("", own))
-    staged = plan.folder.with_name(_STAGED)
-    with locked(store, "venv", "making an environment"):
-        if os.path.lexists(staged) and children(staged) and not (staged / _MARK).exists():
-            raise CudaenvError(f"{staged} is in the way", "move it away")
-        remove(staged)
-        try:
-            staged.mkdir()
-            (staged / _MARK).touch()
-            if own:
-                record_use(own, plan.folder)
-            _fill(store, base, plan.python, staged, packages, indexes)
-            _rename_within(staged, plan.folder)
-            (staged / ".gitignore").write_text("*\n")
-            staged.rename(plan.folder)
-            (plan.folder / _MARK).unlink()
-        finally:
+@contextmanager
+def staged_environment(store: Store, root: Path, python: str) -> Iterator[Interpreter]:
+    """An empty environment, which becomes the project's .venv if the block ends well. The caller holds the lock."""
+    folder, base = root / NAME, machine_python(store, python)
+    with installing(store):
+        own = None if base else ensure_python(store, python)
+        if own:
+            record_use(own, folder)
+    staged = _unused_name(root)
+    staged.mkdir()
+    try:
+        (staged / _UNFINISHED).touch()
+        interpreter = _create(store, base.program if base else program_of(Python("", own)), python, staged)
+        yield interpreter
+        if numbers(python) >= (3, 6):
+            attach(store, interpreter, root, final_site=folder / interpreter.site.relative_to(staged))
+        _rename_within(staged, folder)
+        (staged / ".gitignore").write_text("*\n")
+        write_document(staged / _MADE, {})
+        _swap(staged, folder)
+    finally:
+        if (staged / _UNFINISHED).exists():
             remove(staged)
-    return _described(store, plan.folder)
 
 
-def _packages(store: Store, plan: VenvPlan) -> tuple[list[str], list[str], int]:
-    """What to install, the installer's options for where from, and the size."""
-    context, (cuda, torch, *_) = store.context, plan.need
-    mirror = store.settings.mirror("pypi_mirror")
-    if torch is None:
-        return ["setuptools", "wheel"], ["--index-url", mirror] if mirror else [], 0
-    downloads, version = Sources(store).downloads, facts.newest_patch(torch.partition("+")[0])
-    own = torch_wheels.own_index(downloads, version, cuda)
-    index = PythonIndex(downloads, [own or main_index(context)])
-    wheels = [
-        file for file in torch_wheels.wheels(index, "torch", version) if torch_wheels.python_of(file) == plan.python
-    ]
-    if not wheels:
-        raise UnavailableError(
-            f"{own or main_index(context)} has no torch {version} with CUDA {cuda} for Python {plan.python}",
-            "set CUDAENV_TORCH_MIRROR or CUDAENV_PYPI_MIRROR to a mirror that has it, or give --torch VERSION",
-        )
-    wheel, row = wheels[-1], facts.torch(version)
-    # By address: PyPI has files of the same names and versions, built for another CUDA.
-    packages = [wheel.url if own else f"torch=={wheel.version}"]
-    vision = _torchvision(index, row, version, plan.python, by_address=bool(own)) if row else None
-    if vision:
-        packages.append(vision)
-    else:
-        store.reporter.note(f"the index has no torchvision for torch {version}, so it is left out")
-    bounds = facts.torch_bounds(version)
-    packages += [*bounds, *(name for name in ("numpy", "setuptools") if not any(b.startswith(name) for b in bounds))]
-    size = torch_wheels.download_size(PythonIndex(downloads, [main_index(context)]), wheel)
-    return packages, ["--index-url", mirror] if mirror else [], size
+def is_ours(folder: Path) -> bool:
+    """The first release to make them left no mark but its attachment and its .gitignore."""
+    is_attached = any(folder.glob(f"[Ll]ib/**/site-packages/{PTH_NAME}"))
+    ignores_all = os.path.isfile(folder / ".gitignore") and read_text(folder / ".gitignore") == "*\n"
+    return not folder.is_symlink() and (read_document(folder / _MADE) is not None or (ignores_all and is_attached))
 
 
-def _torchvision(index: PythonIndex, row: facts.Torch, torch: str, python: str, *, by_address: bool) -> str | None:
-    files = [
-        file
-        for file in index.files("torchvision")
-        if minor(str(file.version)) == row.torchvision
-        and (str(file.tags).endswith("-any") or (is_for_this_platform(file) and torch_wheels.python_of(file) == python))
-    ]
-    if by_address:  # their patch numbers do not always agree
-        asks = (file for file in reversed(files) if _asks_for(index.requirements(file), torch))
-        return next((file.url for file in asks), None)
-    if files and all(file.is_yanked for file in files):  # as the oldest are, which then need their exact version
-        return f"torchvision=={files[-1].version}"
-    return f"torchvision=={row.torchvision}.*" if files else None
-
-
-def _asks_for(requirements: list[Requirement], torch: str) -> bool:
-    named = (spec for one in requirements if one.name == "torch" for spec in one.specifier if spec.operator == "==")
-    return all(numbers(spec.version.partition("+")[0])[:3] == numbers(torch)[:3] for spec in named)
-
-
-def _fill(store: Store, base: Path, python: str, folder: Path, packages: list[str], indexes: list[str]) -> None:
-    environ = {name: value for name, value in store.context.environ.items() if name not in ("PYTHONPATH", "PIP_USER")}
-    uv = next(on_path(store.context, "uv"), None) if numbers(python) >= _OLDEST_FOR_UV else None
-    maker = "venv" if numbers(python) >= (3,) else "virtualenv"
-    run_quietly([str(base), "-m", maker, *["--without-pip"] * bool(uv), str(folder)], environ, f"make {NAME}")
-    pip = Pip(_described(store, folder), uv)
-    if not uv:  # the pip that an old Python brings does not know today's wheels
-        run_quietly(pip.install("--upgrade", *indexes, "pip"), environ, "upgrade pip")
-    command = pip.install(*indexes, *packages, *["pip"] * bool(uv))
-    # The installer's own progress bars show, and standard output stays ours.
-    if subprocess.run(command, env=environ, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode:
-        raise CudaenvError(f"the packages could not be installed, so {NAME} was not made", "run the command again")
-
-
-def _rename_within(staged: Path, final: Path) -> None:
-    for path in [staged / "pyvenv.cfg", *children(staged / OS.PYTHON_PROGRAMS)]:
-        if path.is_file() and not path.is_symlink() and _STAGED.encode() in (data := path.read_bytes()):
-            path.write_bytes(data.replace(_STAGED.encode(), final.name.encode()))
-
-
-def _described(store: Store, folder: Path) -> Interpreter:
+def interpreter_of(store: Store, folder: Path) -> Interpreter:
     interpreter = describe(store.context, program_of(Python(NAME, folder)))
     if interpreter is None:
-        raise CudaenvError(f"the Python in {folder} does not run", "delete that folder, and run the command again")
+        raise CudaenvError(f"the Python in {folder} does not run", "run `cudaenv setup --fresh`, or delete that folder")
     return interpreter
 
 
-def _pythons_here(store: Store) -> Iterator[Interpreter]:
-    """Those that can make an environment and build for it."""
+def machine_python(store: Store, version: str) -> Interpreter | None:
+    """One of this minor version that can make an environment and build for it."""
     context, home = store.context, store.context.home or Path("/")
-    folders = [
-        *map(Path, context.search_path()),
-        *Path(context.environ.get("PYENV_ROOT") or home / ".pyenv").glob("versions/*/bin"),
-    ]
+    folders = list(map(Path, context.search_path()))
+    folders += Path(context.environ.get("PYENV_ROOT") or home / ".pyenv").glob("versions/*/bin")
     folders += home.glob(".local/share/uv/python/*/bin")
-    programs = (
-        path for folder in folders for path in children(folder) if re.fullmatch(r"python(3\.\d+|\.exe)", path.name)
-    )
-    for program in dict.fromkeys(path.resolve() for path in programs if path.parent.name != "shims"):
-        interpreter = None if program.is_relative_to(store.pythons) else describe(context, program)
-        is_usable = interpreter and (interpreter.include / "Python.h").exists() and not interpreter.is_environment
-        if interpreter and is_usable and context.output_of(program, "-c", "import ensurepip, ssl, venv; print(1)"):
-            yield interpreter
+    programs = (folder / name for folder in folders for name in (f"python{version}", "python.exe"))
+    for program in dict.fromkeys(p.resolve() for p in programs if os.path.isfile(p) and p.parent.name != "shims"):
+        found = None if program.is_relative_to(store.pythons) else describe(context, program)
+        is_usable = found and minor(found.version) == version and (found.include / "Python.h").exists()
+        has_modules = is_usable and context.output_of(program, "-c", "import bz2, ensurepip, lzma, ssl, venv; print(1)")
+        if found and has_modules and not found.is_environment:
+            return found
+    return None
+
+
+def _create(store: Store, base: Path, python: str, folder: Path) -> Interpreter:
+    environ = {name: value for name, value in store.context.environ.items() if name not in ("PYTHONPATH", "PIP_USER")}
+    if numbers(python) >= OLDEST_FOR_UV:
+        run_quietly([str(base), "-m", "venv", "--without-pip", str(folder)], environ, f"make {NAME}")
+        return interpreter_of(store, folder)
+    maker = "venv" if numbers(python) >= (3,) else "virtualenv"
+    run_quietly([str(base), "-m", maker, str(folder)], environ, f"make {NAME}")
+    installer = Installer.of(store.context, interpreter_of(store, folder))
+    # The pip that an old Python brings does not know today's wheels.
+    run_quietly(installer.install("--upgrade", "pip"), installer.environ(environ), "upgrade pip")
+    return installer.interpreter
+
+
+def _swap(staged: Path, folder: Path) -> None:
+    """An old environment is marked as a leftover only once the new one can take its place."""
+    if os.path.lexists(folder):
+        if not is_ours(folder):
+            raise CudaenvError(f"{folder} has appeared meanwhile, and is left as it is", "run the command again")
+        (folder / _UNFINISHED).touch()
+        if not OS.exchange(staged, folder):
+            aside = _unused_name(folder.parent)
+            OS.rename(folder, aside)
+            staged.rename(folder)
+            remove(aside)
+    else:
+        staged.rename(folder)
+    (folder / _UNFINISHED).unlink()
+
+
+def _clear_leftovers(root: Path) -> None:
+    for path in children(root):
+        if _STAGED.fullmatch(path.name) and not path.is_symlink() and os.path.exists(path / _UNFINISHED):
+            if path.name == NAME:  # it was killed just after the swap
+                (path / _UNFINISHED).unlink()
+            else:
+                remove(path)
+
+
+def _unused_name(root: Path) -> Path:
+    names = (root / f".v{number:03x}" for number in range(4096))
+    return next(path for path in names if not os.path.lexists(path))
+
+
+def _rename_within(staged: Path, final: Path) -> None:
+    old, new = (os.fsencode(path.name) for path in (staged, final))
+    # In a path, or as the prompt.
+    named = re.compile(re.escape(os.fsencode(staged)) + rb"|(?<=[/\\('\"=])" + re.escape(old) + rb"(?=[/\\)'\"\s])")
+    for path in [staged / "pyvenv.cfg", *children(staged / OS.PYTHON_PROGRAMS)]:
+        data = path.read_bytes() if path.is_file() and not path.is_symlink() else b""
+        if not data.startswith(b"\x7fELF") and named.search(data):
+            mode = path.stat().st_mode
+            path.unlink()  # it may be a link into uv's cache
+            path.write_bytes(named.sub(lambda found: found[0].replace(old, new), data))
+            path.chmod(mode)

@@ -1,5 +1,6 @@
 """Removing toolkits, and whatever nothing uses."""
 
+import os
 from pathlib import Path
 
 from cudaenv.base.errors import CudaenvError
@@ -7,7 +8,7 @@ from cudaenv.base.files import children, disk_size, remove
 from cudaenv.base.versions import is_prefix
 from cudaenv.catalog import facts
 from cudaenv.install.prefixes import unfinished_prefixes
-from cudaenv.store.entries import KINDS, SET_ASIDE, Store
+from cudaenv.store.entries import IN_USE, KINDS, SET_ASIDE, Store
 from cudaenv.store.locks import removing
 from cudaenv.store.ownership import own_downloads
 from cudaenv.store.publish import discard
@@ -57,7 +58,8 @@ def _one_toolkit(store: Store, version: str) -> Path:
 
 def _unused(store: Store) -> list[Path]:
     used = {name for toolkit in store.entries("toolkits") for name in _used_by(store, toolkit.name)}
-    found = [*own_downloads(store), *children(store.staging), *children(store.builds), *unfinished_prefixes(store)]
+    found = [*own_downloads(store), *children(store.staging), *unfinished_prefixes(store)]
+    found += [path for path in children(store.builds) if not os.path.exists(path / IN_USE)]
     for kind in KINDS:
         entries = store.entries(kind)
         found += store.damaged(kind)

@@ -76,6 +76,19 @@ def linkage(path: Path) -> Linkage | None:
     return Linkage(needed, undefined, any(is_defined and name.startswith("PyInit_") for name, is_defined in table))
 
 
+def run_paths(path: Path) -> list[str]:
+    """The folders in which it looks for libraries."""
+    try:
+        with path.open("rb") as file:
+            dynamic: Any = next(ELFFile(file).iter_sections("SHT_DYNAMIC"), None)
+            tags = (
+                [tag for tag in dynamic.iter_tags() if tag.entry.d_tag in ("DT_RPATH", "DT_RUNPATH")] if dynamic else []
+            )
+    except (OSError, ELFError):
+        return []
+    return [folder for tag in tags for folder in (getattr(tag, "rpath", None) or tag.runpath).split(":")]
+
+
 def runtime_of(found: Linkage) -> str | None:
     """The CUDA whose runtime it is linked to. From 11.0 the name tells only the major version."""
     named = next(filter(None, map(_RUNTIME.fullmatch, found.needed)), None)

@@ -5,11 +5,14 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from email.message import Message
+from email.parser import HeaderParser
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from cudaenv.base.files import children, read_text
@@ -42,6 +45,33 @@ class Package(NamedTuple):
         in_place = self.record.suffix == ".egg-info" and (self.site / "setup.py").exists()
         return in_place or bool(dict(self._direct_url().get("dir_info", {})).get("editable"))
 
+    @property
+    def metadata(self) -> Message:
+        paths = (self.record / "METADATA", self.record / "PKG-INFO", self.record)
+        return HeaderParser().parsestr(next((read_text(path) for path in paths if path.is_file()), ""))
+
+    def files(self) -> list[Path]:
+        """All that its installer wrote."""
+        if (self.record / "RECORD").is_file():
+            rows = csv.reader(read_text(self.record / "RECORD").splitlines())
+            return [Path(os.path.normpath(self.site / row[0])) for row in rows if row]
+        listed = self.record / "installed-files.txt"
+        names = read_text(listed).splitlines() if listed.is_file() else []
+        return [Path(os.path.normpath(self.record / name)) for name in names]
+
+    def satisfies(self, requirement: Requirement, others: "dict[str, Package]") -> bool:
+        """With the packages that its extras name."""
+        try:
+            if requirement.specifier and not requirement.specifier.contains(self.version, prereleases=True):
+                return False
+            needs = [Requirement(line) for line in self.metadata.get_all("Requires-Dist", []) if requirement.extras]
+        except ValueError:
+            return False
+        of_extras = (
+            one for one in needs for e in requirement.extras if one.marker and one.marker.evaluate({"extra": e})
+        )
+        return all(canonicalize_name(one.name) in others for one in of_extras)
+
     def torch_built_for(self) -> str | None:
         """As its version (2.1+pt23cu121, 2.5+cu122torch2.3) or an exact requirement says."""
         if tagged := re.search(r"\+.*(?:pt|torch)(\d)\.?(\d+)", self.version):
@@ -53,13 +83,7 @@ class Package(NamedTuple):
     def compiled_files(self) -> list[Path]:
         if self.record.name == "EGG-INFO" or (self.is_editable and self.origin):
             return list(_compiled_below(Path(self.origin or self.site)))
-        listed = self.record / "RECORD"
-        rows = (
-            [line for line in read_text(listed).splitlines() if ".so" in line or ".pyd" in line]
-            if listed.is_file()
-            else []
-        )
-        return [self.site / row[0] for row in csv.reader(rows) if _COMPILED.search(row[0])]
+        return [path for path in self.files() if _COMPILED.search(path.name)]
 
     def _direct_url(self) -> dict[str, Any]:
         try:
@@ -75,7 +99,10 @@ def installed_packages(import_folders: list[Path]) -> dict[str, Package]:
         for record in children(folder):
             if record.suffix in (".dist-info", ".egg-info") or record.name == "EGG-INFO":
                 name, version, *_ = *(folder if record.name == "EGG-INFO" else record).stem.split("-"), ""
-                found.setdefault(canonicalize_name(name), Package(canonicalize_name(name), version, folder, record))
+                package = Package(canonicalize_name(name), version, folder, record)
+                if not version:  # as `setup.py develop` leaves it
+                    package = package._replace(version=package.metadata.get("Version", ""))
+                found.setdefault(package.name, package)
     return found
 
 

@@ -60,7 +60,7 @@ def gpu_checks(scripts: dict[Path, str]) -> Iterator[GpuCheck]:
 def without_rocm(script: str) -> str:
     """Less the branches for AMD's GPUs."""
     lines = script.split("\n")
-    for node in ast.walk(_parsed(script)):
+    for node in ast.walk(parse_python(script)):
         if isinstance(node, ast.If) and re.search(
             r"(?i)(^|and )(?!not )[\w.]*(rocm|_hip|\.hip)\b", ast.unparse(node.test)
         ):
@@ -69,9 +69,18 @@ def without_rocm(script: str) -> str:
     return "\n".join(lines)
 
 
+def live_code(script: str) -> str:
+    """Only the lines of statements that are sure to run, and no comments. The others are left empty."""
+    lines = [re.sub(r"(^|\s)#.*", "", line) for line in script.split("\n")]
+    if not parse_python(script).body:  # as Python 2
+        return "\n".join(lines)
+    kept = {statement.lineno for _, statement in _sure_statements({Path("script.py"): script})}
+    return "\n".join(line if number in kept else "" for number, line in enumerate(lines, 1))
+
+
 def _sure_statements(scripts: dict[Path, str]) -> Iterator[tuple[Path, ast.stmt]]:
     """The modules' own, and those of the functions that they are sure to name."""
-    trees = {path: _parsed(text) for path, text in scripts.items() if path.suffix == ".py"}
+    trees = {path: parse_python(text) for path, text in scripts.items() if path.suffix == ".py"}
     uses = Counter(name for tree in trees.values() for node in ast.walk(tree) if (name := _name_read(node)))
     functions = {
         node.name: (path, node.body)
@@ -95,7 +104,8 @@ def _sure_statements(scripts: dict[Path, str]) -> Iterator[tuple[Path, ast.stmt]
                 break
 
 
-def _parsed(text: str) -> ast.Module:
+def parse_python(text: str) -> ast.Module:
+    """An empty module for what does not parse."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # old scripts are full of escapes that Python now frowns on

@@ -24,8 +24,11 @@ def text_of(path: Path) -> str:
 
 
 def code_of(path: Path) -> str:
-    """Without comments, and with the lines where they were."""
-    text = text_of(path)
+    return without_comments(text_of(path))
+
+
+def without_comments(text: str) -> str:
+    """With the lines where they were."""
     return _COMMENT_OR_STRING.sub(lambda found: found.group(1) or "\n" * found.group().count("\n"), text)
 
 

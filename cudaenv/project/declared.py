@@ -35,7 +35,7 @@ _READERS: list[tuple[tuple[str, ...], _Reader]] = [
 class Declared(NamedTuple):
     constraints: list[Constraint]
     packages: dict[str, list[str]]  # the other requirements, by file
-    python: str | None
+    python: tuple[str, Evidence] | None
     unreadable: list[str]  # what is wrong with each file that does not parse
 
 
@@ -43,7 +43,7 @@ def read_declared(context: Context, root: Path, folder: Path | None = None) -> D
     """`folder` lies within the project; the default is its root."""
     folder = folder or root
     by_file: dict[Path, list[Constraint]] = {}
-    pythons: list[str] = []
+    pythons: list[tuple[str, Evidence]] = []
     packages, unreadable = {}, []
     included: set[Path] = set()
     for path, reader in project_files(folder):
@@ -64,7 +64,8 @@ def read_declared(context: Context, root: Path, folder: Path | None = None) -> D
             found._replace(evidence=_evidence(root, notes.torch_file or path, found)) for found in notes.constraints()
         ]
         packages[notes.origin] = notes.packages
-        pythons += filter(None, [notes.python])
+        if notes.python:
+            pythons.append((notes.python, evidence_of(root, path, rf"python\W+{re.escape(notes.python)}")))
     if any(found for path, found in by_file.items() if path.name in _LOCKS):
         by_file.pop(folder / "pyproject.toml", None)  # the lock file is what it resolved to
     every = [one for path, found in by_file.items() if path.resolve() not in included for one in found]

@@ -13,16 +13,14 @@ from cudaenv.machine import pythons
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
 from cudaenv.project import frameworks, written
 from cudaenv.project.constraints import CPU, ROCM, Constraint, admits
-from cudaenv.project.declared import Declared, project_files, read_declared
+from cudaenv.project.declared import Declared, evidence_of, project_files, read_declared
 from cudaenv.project.limits import read_limited
-from cudaenv.project.need import Bounds, Need, NewTorchError, NoTorchError, OpenChoiceError
-from cudaenv.project.tree import source_files
+from cudaenv.project.need import Bounds, DisagreementError, Evidence, Need, NewTorchError, NoTorchError, OpenChoiceError
+from cudaenv.project.tree import is_vendored, source_files
 from cudaenv.project.written import Statement, Written
 from cudaenv.selection.select import find_pin
 
-_NOT_THE_PROJECTS = re.compile(
-    r"(?i)tests?|docs?|examples?|demos?|third.?party|extern(al)?|submodules|vendor|benchmarks?"
-)
+_NOT_THE_PROJECTS = re.compile(r"(?i)tests?|docs?|examples?|demos?|submodules|benchmarks?")
 _TOO_MANY_TORCHES = 3
 
 
@@ -93,11 +91,13 @@ class Project:
     def written(self) -> Written:
         return written.read_written(self.root)
 
-    def python(self) -> str | None:
-        """The minor version that it names."""
+    def python(self) -> tuple[str, Evidence] | None:
+        """The minor version that it names, and where."""
         path = self.root / ".python-version"
         pinned = re.findall(r"\d\.\d+", read_limited(path)) if os.path.isfile(path) else []
-        return next(filter(None, (*pinned[:1], self.declared.python, *self.written.pythons)), None)
+        if pinned:
+            return pinned[0], evidence_of(self.root, path, r"\d")
+        return self.declared.python or next(iter(self.written.pythons), None)
 
     def bounds(self) -> Bounds:
         stated = [(one.specifier, one.evidence) for one in self.declared.constraints if not one.torch and one.specifier]
@@ -167,6 +167,7 @@ class Project:
             for folder in folders
             if folder != self.root and not any(map(_NOT_THE_PROJECTS.fullmatch, folder.relative_to(self.root).parts))
         ]
+        own = [folder for folder in own if not is_vendored(folder.relative_to(self.root))]
         found = [one for folder in own[:50] for one in read_declared(self.context, self.root, folder).constraints]
         need = _agreed(found)
         if need is None or need.torch is None or need.cuda in (CPU, ROCM):
@@ -184,10 +185,13 @@ class Project:
         listed = "".join(f"\n  {line}" for line in lines)
         hint = "`cudaenv sync --venv` chooses for this machine; or install torch first, or give --torch VERSION"
         if any(one.torch or len(one.choices) == 1 for one in constraints):
-            return CudaenvError(
+            disagreement = DisagreementError(
                 f"the project's files disagree about CUDA:{listed}",
-                "choose with `cudaenv sync --torch VERSION`, or install torch first",
+                "choose with --torch VERSION, or name your GPU with --arch; or install torch first",
             )
+            by_file = ([one for one in constraints if one.origin == other.origin] for other in constraints)
+            disagreement.needs = tuple(dict.fromkeys(filter(None, map(_agreed, by_file))))
+            return disagreement
         if self.declared.unreadable:
             return CudaenvError(
                 f"{self.declared.unreadable[0]}, and no other file names a torch",

@@ -8,13 +8,12 @@ from typing import Literal, NamedTuple
 from cudaenv.base.files import children
 from cudaenv.project import c_code
 from cudaenv.project.c_code import text_of
-from cudaenv.project.tree import source_files
+from cudaenv.project.tree import is_vendored, source_files
 
 Kind = Literal["python", "script", "cmake", "jit"]
 _ASIDE = re.compile(
     r"(?i)(unit)?tests?|testing|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|packaging|ci|docker"
 )
-_VENDORED = re.compile(r"(?i)(third|3rd)[-_]?party|extern(al)?s?|vendor|deps|dependencies")
 _SCRIPT = re.compile(r"(make|build|compile)[\w-]*\.sh|[\w-]*_compile\w*\.sh|(GNU)?[Mm]akefile")
 _COMPILES_CUDA = re.compile(r"CUDAExtension|\.cu\b|\bnvcc\b|CUDA_HOME|(?i:cmake)|ext_modules")
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import)\s+([\w.]+)")
@@ -42,7 +41,7 @@ def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
     files = [path for path in source_files(root) if not any(map(_ASIDE.fullmatch, path.relative_to(root).parts[:-1]))]
     kernels = [path for path in files if path.suffix == ".cu"]
     found = _python_targets(root, files, kernels)
-    own = [path for path in files if not any(map(_VENDORED.fullmatch, path.relative_to(root).parts))]
+    own = [path for path in files if not is_vendored(path.relative_to(root))]
     for search in (_script_targets, _cmake_targets):
         found += search(own, _unclaimed(kernels, found))
     found += _jit_targets(root, own, [path for path in _unclaimed(kernels, found) if path in own], bool(found))
@@ -106,7 +105,9 @@ def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[
         text = _without_comments("\n".join(target.scripts().values()))
         own = _owned(kernels, target, candidates)
         only_generic = not re.search(r"CUDAExtension|\.cu\b|\bnvcc\b|(?i:cuda)", text) and target.file.suffix == ".py"
-        reaches_out = "CUDAExtension(" in text and re.search(r"\.cu\b", text)
+        named = re.findall(r"""["']([^"'\n]{1,200}\.cu)["']""", text)
+        reaches_out = "CUDAExtension(" in text and bool(re.search(r"\.cu\b", text))
+        reaches_out = reaches_out or any(os.path.isfile(target.folder / name) for name in named)
         name = re.search(r"""\bsetup\s*\(\s*name\s*=\s*["']([\w.-]+)""", text)
         outer = [
             other for other in found if target.folder.is_relative_to(other.folder) and other.folder != target.folder

@@ -53,6 +53,12 @@ class OpenChoiceError(CudaenvError):
     bounds = Bounds()
 
 
+class DisagreementError(CudaenvError):
+    """The project's files name different builds."""
+
+    needs: tuple[Need, ...] = ()
+
+
 class NewTorchError(CudaenvError):
     """Only its wheel can say which CUDA this torch needs."""
 

@@ -11,11 +11,10 @@ from cudaenv.base.files import read_text
 from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts, repairs
 from cudaenv.project import c_code
-from cudaenv.project.build_script import without_rocm
+from cudaenv.project.build_script import live_code, without_rocm
 from cudaenv.project.extensions import BuildTarget, empty_submodules
-from cudaenv.project.tree import source_files
+from cudaenv.project.tree import is_vendored, source_files
 
-_VENDORED = re.compile(r"(?i)/((third|3rd)[-_]?party|cutlass|glm|eigen|extern(al)?)/")
 _FETCHES = re.compile(r"urlretrieve|urlopen|git.{1,6}clone|FetchContent|wget")
 _MOST_SOURCES = 1500
 
@@ -32,11 +31,13 @@ class TargetSources:
 
     def __init__(self, root: Path, target: BuildTarget) -> None:
         self.root, self.target = root, target
-        own = [
-            path for path in target.sources if not _VENDORED.search(f"/{path.relative_to(target.folder).as_posix()}")
-        ]
+        own = [path for path in target.sources if not is_vendored(path.relative_to(target.folder))]
         self.texts = {path: c_code.code_of(path) for path in own[:_MOST_SOURCES]}
         self.scripts = target.scripts()
+
+    @property
+    def script_text(self) -> str:
+        return "\n".join(self.scripts.values())
 
     def place(self, path: Path, line: int) -> str:
         return f"{Path(os.path.relpath(path, self.root)).as_posix()}:{line}"
@@ -62,12 +63,11 @@ class TargetSources:
 
     def removed_api(self) -> tuple[repairs.Removed, str] | None:
         """The one that bounds torch most tightly, and where it is used."""
-        builders = (
-            {path: read_text(path) for path in self.target.folder.rglob("build.py")}
-            if self.target.kind == "script"
-            else {}
-        )
-        found = ((api, self.find(api.source, self.scripts | builders | self.texts)) for api in repairs.removed_apis())
+        is_script = self.target.kind == "script"
+        builders = [path for path in source_files(self.target.folder) if path.name == "build.py"] if is_script else []
+        scripts = self.scripts | {path: read_text(path) for path in builders}
+        live = {path: live_code(text) if path.suffix == ".py" else text for path, text in scripts.items()}
+        found = ((api, self.find(api.source, live | self.texts)) for api in repairs.removed_apis())
         return next(((api, place) for api, place in found if place), None)
 
 

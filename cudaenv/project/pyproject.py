@@ -64,7 +64,7 @@ def _read_pixi(settings: dict[str, Any], notes: Notes) -> None:
             read_conda_spec(f"{name} {str(row.get('version', '')).replace(' ', '')} {row.get('build', '')}", notes)
         for entry in _items(_table(table, "pypi-dependencies").get("torch")):
             row = entry if isinstance(entry, dict) else {"version": entry}
-            notes.add_torch(_poetry_specifier(str(row.get("version", "*"))))
+            notes.add_torch(poetry_specifier(str(row.get("version", "*"))))
             notes.tags += filter(None, [build_in(str(row.get("index") or row.get("url") or ""))])
         options = _table(table, "pypi-options")
         for url in (*_items(options.get("index-url")), *_items(options.get("extra-index-urls"))):
@@ -113,14 +113,14 @@ def _read_poetry(settings: dict[str, Any], notes: Notes) -> None:
             continue
         notes.add_wheel(str(row.get("url") or row.get("path") or ""))
         if "version" in row:
-            notes.add_torch(_poetry_specifier(str(row["version"]).strip()))
+            notes.add_torch(poetry_specifier(str(row["version"]).strip()))
         notes.tags += filter(None, (build_in(str(s.get("url"))) for s in sources if s.get("name") == row.get("source")))
     for source in sources:
         if source.get("priority") != "explicit":
             notes.add_index(str(source.get("url")))
 
 
-def _poetry_specifier(text: str) -> str:
+def poetry_specifier(text: str) -> str:
     if found := re.fullmatch(r"([\^~])\s*(\d[\d.]*)(\+\w+)?", text):
         major, minor = (*numbers(found.group(2)), 0)[:2]
         limit = f"{major + 1}" if found.group(1) == "^" and major else f"{major}.{minor + 1}"

@@ -83,6 +83,16 @@ def applies_here(marker: str) -> bool:
 
 
 def read_environment(path: Path, notes: Notes, seen: set[Path]) -> None:
+    conda, pip = load_environment(path)
+    for spec in conda:
+        read_conda_spec(spec, notes)
+    for line in pip:
+        notes.reading = path
+        read_requirement(line, path.parent, notes, seen)
+
+
+def load_environment(path: Path) -> tuple[list[str], list[str]]:
+    """What it lists for conda, and for pip."""
     import yaml
 
     text = read_limited(path).replace("\t", "  ")
@@ -97,13 +107,9 @@ def read_environment(path: Path, notes: Notes, seen: set[Path]) -> None:
     except yaml.YAMLError as error:
         where = getattr(error, "problem_mark", None)
         raise CudaenvError(f"{path.name}{f':{where.line + 1}' if where else ''} is not valid YAML") from None
-    for item in _distinct(document.get("dependencies") if isinstance(document, dict) else None):
-        notes.reading = path
-        if isinstance(item, str):
-            read_conda_spec(item, notes)
-        elif isinstance(item, dict):
-            for line in _distinct(item.pop("pip", None)):
-                read_requirement(line if isinstance(line, str) else "", path.parent, notes, seen)
+    items = _distinct(document.get("dependencies") if isinstance(document, dict) else None)
+    pip = (line for item in items if isinstance(item, dict) for line in _distinct(item.pop("pip", None)))
+    return [item for item in items if isinstance(item, str)], [line for line in pip if isinstance(line, str)]
 
 
 def _distinct(value: object) -> list[Any]:

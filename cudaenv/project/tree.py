@@ -1,21 +1,24 @@
 """The files of a project, without its environments, its build output and its data sets."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from cudaenv.base.host import PLATFORM_NAMES
+
 _SKIPPED = {"node_modules", "site-packages", "__pycache__", "CMakeFiles"}
-_NOT_THE_PROJECTS = {"pyvenv.cfg", "conda-meta", "toolkits", "CMakeCache.txt"}
-WIDEST = 5000  # entries of one folder
+_NOT_THE_PROJECTS = {"pyvenv.cfg", "conda-meta", "CMakeCache.txt"}
+_DATA = (
+    *(".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".exr", ".ppm", ".pgm", ".pfm", ".flo"),
+    *(".npy", ".npz", ".pt", ".pth", ".pkl", ".bin", ".h5", ".mat", ".gz", ".ply", ".obj", ".off", ".pcd", ".dcm"),
+    *(".wav", ".flac", ".mp3", ".mp4", ".avi", ".json", ".xml", ".csv"),
+)
+_CODE = (".py", ".pyx", ".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".sh", ".toml", ".so", "CMakeLists.txt")
+_VENDORED = re.compile(r"(?i)(third|3rd)[-_.]?party|extern(al)?s?|vendor|deps|dependencies|cutlass|glm|eigen")
+_WIDE = 200  # entries of one folder. No person writes so many files that are not code
+_SAMPLE = 20  # of a wide folder's inner folders
 MOST_FILES = 100_000
-
-
-def listing(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return sorted((entry for entry, _ in zip(entries, range(WIDEST), strict=False)), key=lambda e: e.name)
-    except OSError:
-        return []
 
 
 def is_build_output(folder: Path, names: set[str]) -> bool:
@@ -26,18 +29,49 @@ def is_build_output(folder: Path, names: set[str]) -> bool:
 
 
 def source_files(root: Path, depth: int = 99) -> Iterator[Path]:
-    """Breadth first. Links to folders are not followed."""
+    """Breadth first. Links to folders are not followed, and data files do not count towards the limit."""
     folders, count = [(root, 0)], 0
     for folder, level in folders:
-        entries = listing(folder)
-        names = {entry.name for entry in entries}
-        if level and (names & _NOT_THE_PROJECTS or is_build_output(folder, names)):
+        inner, files = _listing(folder)
+        if level and _is_foreign(folder, {*inner, *files}):
             continue
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if level < depth and entry.name not in _SKIPPED and not entry.name.startswith("."):
-                    folders.append((Path(entry.path), level + 1))
-            elif (count := count + 1) > MOST_FILES:
+        files = [name for name in files if not name.lower().endswith(_DATA)]
+        if len(files) > _WIDE and level:
+            files = [name for name in files if name.endswith(_CODE)]
+        for name in sorted(files):
+            if (count := count + 1) > MOST_FILES:
                 return
-            elif os.path.isfile(entry.path):
-                yield Path(entry.path)
+            if os.path.isfile(folder / name):
+                yield folder / name
+        inner = sorted(name for name in inner if name not in _SKIPPED and not name.startswith("."))
+        if level < depth and not (level and _is_data_set(folder, inner)):
+            folders += [(folder / name, level + 1) for name in inner]
+
+
+def _listing(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of its folders, and of all else."""
+    inner: list[str] = []
+    others: list[str] = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                (inner if entry.is_dir(follow_symlinks=False) else others).append(entry.name)
+    except OSError:
+        pass  # not ours to read
+    return inner, others
+
+
+def _is_foreign(folder: Path, names: set[str]) -> bool:
+    is_a_store = folder.name in PLATFORM_NAMES and "toolkits" in names
+    return is_a_store or bool(names & _NOT_THE_PROJECTS) or is_build_output(folder, names)
+
+
+def _is_data_set(folder: Path, inner: list[str]) -> bool:
+    """One folder for each class or scene, with no code in a sample of them."""
+    sample = inner[:: len(inner) // _SAMPLE] if len(inner) > _WIDE else []
+    return bool(sample) and not any(name.endswith(_CODE) for one in sample for name in _listing(folder / one)[1])
+
+
+def is_vendored(path: Path) -> bool:
+    """Of a path within the project: whether it lies in a copy of someone else's code."""
+    return any(map(_VENDORED.fullmatch, path.parts))

@@ -12,7 +12,7 @@ from cudaenv.project import requirements
 from cudaenv.project.constraints import CPU, ROCM, Constraint, Notes, expanded
 from cudaenv.project.limits import LARGEST_FILE, LONGEST_LINE, read_limited
 from cudaenv.project.need import Evidence
-from cudaenv.project.tree import source_files
+from cudaenv.project.tree import is_vendored, source_files
 
 # How far a statement is believed, best first.
 SETUP, COMMAND, SCRIPT, DOCKERFILE, SENTENCE, NESTED, ASIDE = range(7)
@@ -21,6 +21,7 @@ _DOCUMENT = re.compile(
     r"(?i)(readme|install|setup|getting.?started|get_started|environment|requirements?)[\w.-]*\.(md|rst)|(readme|install)(\.txt)?"
 )
 _SCRIPT = re.compile(r"(?i)[\w-]*(install|setup|env|init|prepare)[\w-]*\.(sh|bash|bat)")
+_HOLDS_INSTRUCTIONS = re.compile(r"(?i)docs?|readme|docker\w*|scripts?|install\w*|envs?|tools")
 _INSTALLS = re.compile(
     r"\b(?:(pip3?|uv pip|uv|poetry|pdm)|conda|mamba|micromamba)\"? +(?:-\S+ +)*(?:install|add|create) +([^&;|`#]*)"
 )
@@ -58,20 +59,16 @@ class Written(NamedTuple):
     torch_bounds: list[tuple[str, Evidence]]
     cuda_bounds: list[tuple[str, Evidence]]
     cudas: list[tuple[str, Evidence]]  # named exactly, with no torch beside them
-    pythons: list[str]
+    pythons: list[tuple[str, Evidence]]
     readme: str
 
 
 def read_written(root: Path) -> Written:
     written = Written([], [], [], [], [], "")
     readme = ""
-    for path in source_files(root, depth=2):
+    for path in instruction_files(root):
         parts = path.relative_to(root).parts
         is_docker = "dockerfile" in path.name.lower()
-        is_own = len(parts) == 1 or re.fullmatch(r"(?i)docs?|docker\w*|scripts?|install\w*|envs?|tools", parts[0])
-        is_read = is_docker or path.name == "setup.py" or _DOCUMENT.fullmatch(path.name) or _SCRIPT.fullmatch(path.name)
-        if not (is_read and is_own) or OS.is_planted(path) or path.stat().st_size > LARGEST_FILE:
-            continue
         name, text = "/".join(parts), read_limited(path)
         if path.name == "setup.py":
             _read_setup(name, text, written)
@@ -83,6 +80,23 @@ def read_written(root: Path) -> Written:
             _read_sentences(name, text, SENTENCE if is_main else ASIDE, written)
             readme += text if is_main else ""
     return written._replace(readme=readme)
+
+
+def instruction_files(root: Path) -> list[Path]:
+    """READMEs, install guides, Dockerfiles, install scripts and setup.py: the project's own, and its extensions'."""
+    files = list(source_files(root))
+    builds = {path.parent for path in files if path.name == "setup.py" and not is_vendored(path.relative_to(root))}
+    with_extension = {folder for path in files if path.suffix == ".cu" for folder in path.parents if folder in builds}
+    found = []
+    for path in files:
+        parts = path.relative_to(root).parts
+        is_own = len(parts) == 1 or (len(parts) <= 3 and _HOLDS_INSTRUCTIONS.fullmatch(parts[0]))
+        is_document = _DOCUMENT.fullmatch(path.name)
+        is_read = is_document or _SCRIPT.fullmatch(path.name) or re.search(r"(?i)dockerfile|^setup\.py$", path.name)
+        is_wanted = (is_own and is_read) or (is_document and path.parent in with_extension)
+        if is_wanted and not OS.is_planted(path) and path.stat().st_size <= LARGEST_FILE:
+            found.append(path)
+    return found
 
 
 def _read_setup(name: str, text: str, written: Written) -> None:
@@ -97,7 +111,7 @@ def _read_setup(name: str, text: str, written: Written) -> None:
 
 def _read_commands(name: str, text: str, rank: int, written: Written) -> None:
     variables: dict[str, str] = {}
-    for number, line in _joined_lines(text):
+    for number, line in joined_lines(text):
         if rank in (SCRIPT, DOCKERFILE) and line.lstrip().startswith("#"):
             continue
         line = expanded(line, variables)[:LONGEST_LINE]
@@ -113,14 +127,14 @@ def _read_commands(name: str, text: str, rank: int, written: Written) -> None:
         for command in _INSTALLS.finditer(line):
             notes = Notes(name, {})
             _read_arguments(command[2], notes, by_pip=bool(command[1]))
-            written.pythons.extend(filter(None, [notes.python]))
+            written.pythons.extend((python, evidence) for python in [notes.python] if python)
             is_example = (
                 rank == COMMAND and len(re.findall(r"[a-z]{2,}\b", line[: command.start()].partition("&&")[0])) > 6
             )
             _add(notes, SENTENCE if is_example else rank, evidence, written)
 
 
-def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
+def joined_lines(text: str) -> Iterator[tuple[int, str]]:
     start, pieces = 1, []
     for number, line in enumerate(text.split("\n"), 1):
         pieces.append(line.rstrip().removesuffix("\\"))
@@ -173,7 +187,7 @@ def _read_sentences(name: str, text: str, rank: int, written: Written) -> None:
         evidence = Evidence(name, number, raw.strip()[:300])
         for found in _PYTHON.finditer(line):
             if is_sure and not found[1] and not _is_lower_bound(found, line):
-                written.pythons.append(minor(found[2]))
+                written.pythons.append((minor(found[2]), evidence))
         for found in _CUDA.finditer(line):
             if facts.matching_releases(minor(found[2])) and not _IS_HISTORY.search(line[: found.start()]):
                 is_bound = _is_lower_bound(found, line)

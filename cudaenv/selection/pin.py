@@ -26,6 +26,7 @@ _OPTIONS = {
     "msvc": (rf"{_DOTTED}(\+unsupported)?", "msvc=14.29"),
     "repair": ("on|off", "repair=on or repair=off"),
     "libs": ("on|off", "libs=on or libs=off"),
+    "compat": ("on|off", "compat=on or compat=off"),
     "format": ("1", "a newer cudaenv for any format but 1"),
 }
 
@@ -40,6 +41,7 @@ class Request(NamedTuple):
     msvc: str | None = None
     repair: str | None = None
     libs: str | None = None
+    compat: str | None = None
 
     def lines(self) -> list[str]:
         options = zip(self._fields[1:], self[1:], strict=True)
@@ -133,6 +135,10 @@ def parse_option(key: str, value: str, origin: str) -> str:
     cleaned = value.lower()
     if key == "arch":
         cleaned = ";".join(re.split(r"[\s;,]+", cleaned.strip(" ;,"))).replace("+ptx", "+PTX")
+        if re.search(r"[a-z]{3}", cleaned):
+            from cudaenv.catalog.architectures import with_numbers
+
+            cleaned = with_numbers(cleaned)
     if not re.fullmatch(pattern, cleaned):
         raise CudaenvError(f"{origin}: {_shown(value)} is not a value for {key}", f"use {example}")
     return cleaned
@@ -178,7 +184,7 @@ def _parse(lines: Iterable[tuple[str, str]]) -> tuple[Request, str]:
             )
         elif key not in _OPTIONS:
             raise CudaenvError(
-                f"{origin}: unknown key {_shown(key)}", "the keys are gcc, cudnn, arch, msvc, repair and libs"
+                f"{origin}: unknown key {_shown(key)}", "the keys are gcc, cudnn, arch, msvc, repair, libs and compat"
             )
         elif key in options:
             raise CudaenvError(f"{origin}: {key} is given twice", "keep one of the two lines")

@@ -1,6 +1,7 @@
 """The Python package indexes that pip or uv is configured with."""
 
 import configparser
+import functools
 import io
 import json
 import os
@@ -14,6 +15,8 @@ from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag, compatible_tags, cpython_tags, parse_tag
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -21,11 +24,12 @@ from cudaenv.base import host
 from cudaenv.base.context import Context
 from cudaenv.base.errors import NotFoundError, UnavailableError
 from cudaenv.base.files import children, parse_toml, read_text
+from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts
 from cudaenv.sources.net.downloads import Downloads
 
 _FILE_NAME = re.compile(
-    r"(?P<name>.+?)-(?P<version>\d[^-]*?)(?:-(?:\d[^-]*-)?(?P<tags>[^-]+-[^-]+-[^-]+)\.whl|\.tar\.gz|\.zip)"
+    r"(?P<name>.+?)-(?P<version>\d[^-]*?)(?:-(?:\d[^-]*-)?(?P<tags>[^-]+-[^-]+-[^-]+)\.whl|\.tar\.(?:gz|bz2)|\.zip)"
 )
 
 
@@ -37,6 +41,37 @@ class IndexFile(NamedTuple):
     sha256: str | None
     size: int | None
     is_yanked: bool
+    requires_python: str = ""
+    date: str | None = None  # of its upload, where the index says
+
+    def allows(self, python: str) -> bool:
+        """By its Requires-Python. `python` is a minor version, and stands for its last release."""
+        try:
+            return SpecifierSet(self.requires_python).contains(f"{python}.99")
+        except InvalidSpecifier:
+            return True
+
+    def is_wheel_for(self, python: str) -> bool:
+        """Whether that Python, on this machine, can install it."""
+        return bool(self.tags) and not _tags_of(python).isdisjoint(parse_tag(str(self.tags))) and self.allows(python)
+
+
+class _Row(NamedTuple):
+    url: str
+    sha256: str | None = None
+    size: int | None = None
+    is_yanked: bool = False
+    requires_python: str = ""
+    date: str | None = None
+
+
+@functools.cache
+def _tags_of(python: str) -> frozenset[Tag]:
+    """The ordinary build's, and never the free-threaded one's."""
+    version = numbers(python)[:2]
+    name = f"cp{version[0]}{version[1]}"
+    abi = name + ("mu" if version < (3,) else "m" if version < (3, 8) else "")
+    return frozenset([*cpython_tags(version, [abi]), *compatible_tags(version, name)])
 
 
 def configured(context: Context, key: str) -> list[str]:
@@ -97,13 +132,20 @@ class PythonIndex:
     def __init__(self, downloads: Downloads, indexes: Sequence[str], pages: Sequence[str] = ()) -> None:
         """`pages` are folders or pages that list files of any project, as pip's --find-links."""
         self._downloads, self._indexes, self._pages = downloads, indexes, pages
+        self._known: dict[str, list[IndexFile]] = {}
 
     def files(self, project: str) -> list[IndexFile]:
         """Oldest first."""
-        name, found = canonicalize_name(project), []
+        name = canonicalize_name(project)
+        if name not in self._known:
+            self._known[name] = self._read(name)
+        return self._known[name]
+
+    def _read(self, name: str) -> list[IndexFile]:
+        found = []
         for url in [*(f"{index.rstrip('/')}/{name}/" for index in self._indexes), *self._pages]:
             try:
-                found += [file for row in self._rows(url) if (file := _file(name, *row))]
+                found += [file for row in self._rows(url) if (file := _file(name, row))]
             except NotFoundError:
                 continue
         return sorted(found, key=lambda file: file.version)
@@ -115,19 +157,26 @@ class PythonIndex:
         """From the wheel's own metadata. Only that part of it is fetched."""
         return requirements_in(self._downloads.remote(wheel.url), wheel.name)
 
-    def _rows(self, url: str) -> list[tuple[str, str | None, int | None, bool]]:
-        """Each file's address, hash and size, and whether it has been withdrawn."""
+    def _rows(self, url: str) -> list[_Row]:
         url = url if "://" in url else Path(url).absolute().as_uri() + "/"
         folder = self._downloads.local_path(url)
         if folder and not (folder / "index.html").is_file() and not folder.is_file():
-            return [(path.as_uri(), None, path.stat().st_size, False) for path in children(folder)]
+            return [_Row(path.as_uri(), None, path.stat().st_size) for path in children(folder)]
         text = read_text(self._downloads.page(urljoin(url, "index.html") if folder and folder.is_dir() else url))
         if not text.lstrip().startswith("{"):
             return _Links(url, text).rows
         try:
             rows: list[dict[str, Any]] = json.loads(text)["files"]
             return [
-                (urljoin(url, r["url"]), r["hashes"].get("sha256"), r.get("size"), bool(r.get("yanked"))) for r in rows
+                _Row(
+                    urljoin(url, row["url"]),
+                    row["hashes"].get("sha256"),
+                    row.get("size"),
+                    bool(row.get("yanked")),
+                    row.get("requires-python") or "",
+                    (row.get("upload-time") or "")[:10] or None,
+                )
+                for row in rows
             ]
         except (ValueError, KeyError, TypeError):
             raise UnavailableError(f"{url} is not a page of a Python index") from None
@@ -137,22 +186,24 @@ class _Links(HTMLParser):
     def __init__(self, url: str, text: str) -> None:
         super().__init__()
         self._url = url
-        self.rows: list[tuple[str, str | None, int | None, bool]] = []
+        self.rows: list[_Row] = []
         self.feed(text)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "a" and (target := dict(attrs).get("href")):
             address, fragment = urldefrag(urljoin(self._url, target))
             digest = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
-            self.rows.append((address, digest, None, "data-yanked" in dict(attrs)))
+            given = dict(attrs)
+            python, date = given.get("data-requires-python") or "", (given.get("data-upload-time") or "")[:10]
+            self.rows.append(_Row(address, digest, None, "data-yanked" in given, python, date or None))
 
 
-def _file(project: str, url: str, sha256: str | None, size: int | None, is_yanked: bool) -> IndexFile | None:
-    name = unquote(urlsplit(url).path.rpartition("/")[2])
+def _file(project: str, row: _Row) -> IndexFile | None:
+    name = unquote(urlsplit(row.url).path.rpartition("/")[2])
     found = _FILE_NAME.fullmatch(name)
     if not found or canonicalize_name(found["name"]) != project or set(name) & set("/\\"):
         return None
     try:
-        return IndexFile(name, url, Version(found["version"]), found["tags"], sha256, size, is_yanked)
+        return IndexFile(name, row.url, Version(found["version"]), found["tags"], *row[1:])
     except InvalidVersion:
         return None

@@ -15,6 +15,7 @@ from cudaenv.sources.net.downloads import Downloads
 from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index
 
 _LARGE = re.compile(r"nvidia-|cuda-toolkit|(pytorch-)?triton")  # torch's other dependencies are a few MB
+_MOST_TRIED = 12  # wheels whose metadata is read
 
 
 class Published(NamedTuple):
@@ -60,10 +61,30 @@ def default_cuda(downloads: Downloads, version: str) -> str:
 
 def own_index(downloads: Downloads, version: str, cuda: str) -> str | None:
     """PyTorch's index for this build; None where PyPI's is that build."""
-    row = facts.torch(version)
-    if cuda == (facts.pypi_cuda(row) if row else default_cuda(downloads, version)):
+    row, folder = facts.torch(version), facts.torch_release(version).own_index
+    if not folder and cuda == (facts.pypi_cuda(row) if row else default_cuda(downloads, version)):
         return None
-    return torch_fit.index_for(cuda, downloads.settings.mirror("torch_mirror"))
+    return torch_fit.index_for(cuda, downloads.settings.mirror("torch_mirror"), folder.removeprefix("own"))
+
+
+def companion(index: PythonIndex, project: str, torch: str, python: str) -> IndexFile | None:
+    """The wheel of torchvision, torchaudio or the like that was built for this torch."""
+    release = facts.torch_release(torch)
+    files = [file for file in index.files(project) if file.is_wheel_for(python) and not file.version.is_prerelease]
+    if project == "torchvision" and release.torchvision:  # the oldest are yanked, and are still the right ones
+        return next((file for file in reversed(files) if file.version.public == release.torchvision), None)
+    # Each comes out on its torch's day, so the search starts there.
+    usable = (file for file in files if not file.is_yanked)
+    nearest = (
+        sorted(usable, key=lambda file: (file.date or "0") < release.date) if files and files[0].date else files[::-1]
+    )
+    return next((file for file in nearest[:_MOST_TRIED] if _accepts(index.requirements(file), torch)), None)
+
+
+def _accepts(requirements: list[Requirement], torch: str) -> bool:
+    specifiers = [spec for one in requirements if one.name == "torch" for spec in one.specifier]
+    exact = [numbers(spec.version)[:3] for spec in specifiers if spec.operator == "=="]  # it may have a local tag
+    return exact == [numbers(torch)[:3]] if exact else all(spec.contains(torch) for spec in specifiers)
 
 
 def download_size(index: PythonIndex, wheel: IndexFile) -> int:

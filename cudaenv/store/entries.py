@@ -15,6 +15,7 @@ from cudaenv.store.manifest import Manifest
 FORMAT = 1
 MANIFEST = "cudaenv-manifest.json"
 FILE_LIST = "cudaenv-files.txt"
+IN_USE = "cudaenv-in-use"  # marks a folder under `builds` from which an installed module loads a library
 SET_ASIDE = ".replaced"
 Kind = Literal["toolkits", "compilers", "addons"]
 KINDS: tuple[Kind, ...] = ("toolkits", "compilers", "addons")

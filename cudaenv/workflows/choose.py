@@ -22,6 +22,7 @@ class Change(NamedTuple):
     arch: str | None = None
     repair: bool | None = None
     libs: bool | None = None
+    compat: bool | None = None
 
 
 def set_file(store: Store, path: Path, change: Change, keeps_gcc: bool = True) -> bool:
@@ -46,6 +47,8 @@ def checked_request(store: Store, current: Request | None, change: Change) -> Re
         request = request._replace(repair=ON if change.repair else None)
     if change.libs is not None:
         request = request._replace(libs=ON if change.libs else None)
+    if change.compat is not None:
+        request = request._replace(compat=ON if change.compat else None)
     if request.version == SYSTEM:
         return request
     if not (change.gcc or (change.version and given.gcc)) and (objection := _objection(request)):

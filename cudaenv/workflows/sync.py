@@ -8,11 +8,13 @@ from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.host import OS
 from cudaenv.base.versions import is_number, is_prefix, major, minor, numbers
 from cudaenv.catalog import facts, gcc_rules
-from cudaenv.environments.choose_torch import choose
+from cudaenv.catalog.architectures import check_architectures
+from cudaenv.environments.choose_torch import Choice, Situation, choose, wanted_hardware
 from cudaenv.install.request import Contents, InstallRequest, Origin, Size
 from cudaenv.machine.pythons import Python
 from cudaenv.machine.torch import first_torch
 from cudaenv.project.detect import Project
+from cudaenv.project.history import repository_date
 from cudaenv.project.need import Need, NoTorchError, OpenChoiceError
 from cudaenv.selection import pin
 from cudaenv.selection.pin import LOCK_NAME, NEAREST, ON, PIN_NAME, TORCH, Request
@@ -23,7 +25,7 @@ from cudaenv.toolchain.resolve import resolve
 from cudaenv.workflows.kept_binaries import warn_after_change
 
 if TYPE_CHECKING:
-    from cudaenv.environments.venv import VenvPlan
+    from cudaenv.environments.solve import Solution
 
 
 class Options(NamedTuple):
@@ -32,6 +34,8 @@ class Options(NamedTuple):
     venv: bool = False
     nearest: bool = False
     size: Size = Size.DEFAULT
+    python_version: str | None = None
+    arch: str | None = None
 
 
 class Match(NamedTuple):
@@ -41,50 +45,68 @@ class Match(NamedTuple):
     request: Request
     gcc: str | None
     python: str | None  # that the project names
-    venv: "VenvPlan | None" = None
+    venv: "Solution | None" = None  # for the environment that is to be made
 
 
 def find_match(store: Store, options: Options) -> Match:
-    """It changes nothing, and needs the network only for a torch that is newer than the catalog."""
+    """It changes nothing. For a torch in the catalog it answers with no network too."""
     project = Project(store.context)
     path = project.root / PIN_NAME
-    current = _current(path)
+    current = read_pin(path)
     pinned = _pinned_release(store, current)
     has_venv = os.path.lexists(project.root / ".venv")
     python = options.python or (project.root / ".venv" if options.venv and has_venv else None)
-    makes_venv = options.venv and not has_venv
-    # An environment that happens to be active says nothing about the one that is to be made.
-    environ = {
-        k: v for k, v in store.context.environ.items() if not (makes_venv and k in ("VIRTUAL_ENV", "CONDA_PREFIX"))
-    }
+    makes_venv, stated_python = options.venv and not has_venv, project.python()
+    arch = pin.parse_option("arch", options.arch, "--arch") if options.arch else current and current.arch
+    situation = Situation(wanted_hardware(store.context, arch), makes_venv, pinned)
+    if makes_venv:
+        store, situation = without_active_environment(store), situation._replace(day=repository_date(project))
     try:
-        need, needs_repair = choose(
-            Store(store.context._replace(environ=environ)), python, options.torch, makes_venv, pinned
-        )
+        choice = choose(store, python, options.torch, situation)
     except (NoTorchError, OpenChoiceError):
         if pinned is None:
             raise
-        need, needs_repair = Need(pinned, None, PIN_NAME, framework=None), False
-    if options.venv and has_venv:
-        _check_existing(store, project.root / ".venv", need)
+        choice = Choice(Need(pinned, None, PIN_NAME, framework=None))
+    solution = None
+    if makes_venv:
+        from cudaenv.workflows.sync_venv import solve_venv
+
+        choice, solution = solve_venv(store, project, choice, situation, options.python_version, options.nearest)
+    elif options.venv:
+        _check_existing(store, project.root / ".venv", choice.need, options.python_version)
+    match = match_for(store, path, choice, arch)
+    return match._replace(
+        python=stated_python[0] if stated_python and not choice.need.installed else None, venv=solution
+    )
+
+
+def match_for(store: Store, path: Path, choice: Choice, arch: str | None) -> Match:
+    """The pin and the gcc for a choice of torch. `path` is the pin's."""
+    need, current = choice.need, read_pin(path)
     request = _matching_request(store, path, current, need)
-    request = request._replace(repair=request.repair or (ON if needs_repair else None))
     request = request._replace(
-        libs=request.libs or (ON if need.loads_libraries else None), cudnn=request.cudnn or need.cudnn
+        arch=arch,
+        repair=request.repair or (ON if choice.needs_repair else None),
+        libs=request.libs or (ON if need.loads_libraries else None),
+        cudnn=request.cudnn or need.cudnn,
     )
     toolkit = store.toolkit(request.version)
     release = toolkit.version if toolkit else request.version
+    if arch and arch != (current and current.arch):
+        check_architectures(minor(release), arch)
     gcc = InstallRequest(request).gcc(store, toolkit.name if toolkit else release, release)
     if minor(release) != need.cuda:
         kept = (
             f"{PIN_NAME} keeps CUDA {minor(release)}, which builds for {need.cuda}'s torch, though apex would refuse it"
         )
         need = need._replace(warnings=(*need.warnings, kept))
-    if makes_venv:
-        from cudaenv.environments.venv import plan_venv
+    return Match(need, path, current, request, gcc, None)
 
-        return Match(need, path, current, request, gcc, project.python(), plan_venv(store, project, need))
-    return Match(need, path, current, request, gcc, None if need.installed else project.python())
+
+def without_active_environment(store: Store) -> Store:
+    """One that happens to be active says nothing about the one that is to be made."""
+    environ = {k: v for k, v in store.context.environ.items() if k not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
+    return Store(store.context._replace(environ=environ))
 
 
 def apply(store: Store, match: Match, options: Options) -> Match:
@@ -94,11 +116,10 @@ def apply(store: Store, match: Match, options: Options) -> Match:
             f"cudaenv has no CUDA {match.need.cuda}; its oldest is 8.0", "install a torch built for 8.0 or later"
         )
     if match.venv:
-        from cudaenv.environments.attach import attach
-        from cudaenv.environments.venv import make_venv
+        from cudaenv.workflows.sync_venv import make_venv
 
         # First, since torch is of use even if its toolkit cannot be had.
-        attach(store, make_venv(store, match.venv), match.pin_file.parent)
+        make_venv(store, match.pin_file.parent, match.venv, match.need)
     request = _install(store, match, options)
     _write_pin(store, match, request)
     return match._replace(request=request)
@@ -191,7 +212,7 @@ def _write_pin(store: Store, match: Match, request: Request) -> None:
     path, current = match.pin_file, match.current
     stands_in = request.version != match.request.version
     if current and current.version == TORCH and not stands_in:
-        request = current._replace(repair=request.repair)
+        request = current._replace(repair=request.repair, arch=request.arch, compat=request.compat)
     if request == current:
         return
     pin.write(path, request, f"{NEAREST} {match.need.cuda}" if stands_in else None)
@@ -203,7 +224,7 @@ def _write_pin(store: Store, match: Match, request: Request) -> None:
         warn_after_change(store.reporter, path.parent)
 
 
-def _current(path: Path) -> Request | None:
+def read_pin(path: Path) -> Request | None:
     return None if os.path.lexists(path) and OS.is_planted(path) else pin.read_to_change(path)
 
 
@@ -214,8 +235,13 @@ def _pinned_release(store: Store, current: Request | None) -> str | None:
     return minor(matching[0].version if matching else version) if is_number(version) else None
 
 
-def _check_existing(store: Store, folder: Path, need: Need) -> None:
+def _check_existing(store: Store, folder: Path, need: Need, python: str | None) -> None:
     have = first_torch(store.context, [Python(folder.name, folder)])
+    if python and not (folder / "lib" / f"python{python}").exists() and OS.HAS_LINKS:
+        raise CudaenvError(
+            f"{folder} exists, with another Python than {python}, and an environment is never changed",
+            "delete or move it",
+        )
     if need.torch and not (have and is_prefix(need.torch.partition("+")[0], have.version.partition("+")[0])):
         raise CudaenvError(
             f"{folder} exists, with {f'torch {have.version}' if have else 'no torch'}, "

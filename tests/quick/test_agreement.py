@@ -19,12 +19,13 @@ def test_dropping_targets(stocked):
     chance = random.Random(1)
     words = ["-gencode", "-arch", "--gpu-code", "arch=compute_90a,code=sm_90a", "-arch=sm_35", "-code=sm_100f", "a.cu"]
     words += ["-gencode=arch=compute_70,code=sm_70", "-ptx", "-O2", "-Dx=-arch", "--gpu-architecture=sm_90a"]
-    for arch in ("8.6", "8.0;9.0+PTX", "9.0a;10.0+PTX"):
+    words += ["-gencode=arch=compute_60,code=sm_70", "-arch=compute_52", "-gencode=arch=compute_35,code=sm_75"]
+    for arch in ("6.1;8.6", "8.0;9.0+PTX", "9.0a;10.0+PTX"):
         stocked.pin(f"12.1\narch={arch}")
         for _ in range(30):
             arguments = chance.choices(words, k=chance.randrange(6))
             if "-ptx" not in architectures.split_arguments(arguments)[0]:  # as an option's value it means nothing
-                assert stocked.run("nvcc", *arguments).lines[3:] == architectures.retargeted(arguments, arch), arguments
+                assert stocked.run("nvcc", *arguments).lines[3:] == architectures.retargeted(arguments, arch, "12.1")
     kept = stocked.run("nvcc", "-arch=sm_90a", cwd=stocked.pin("12.1\narch=9.0+PTX")).lines[3:]
     assert kept == ["-gencode=arch=compute_90a,code=sm_90a"]
 

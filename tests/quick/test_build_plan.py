@@ -1,11 +1,20 @@
 """What `build` would do, and what stops it before any compiler runs."""
 
+from pathlib import Path
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import replicas
 from support.extensions import KERNEL, TORCH_SETUP, extension
 from support.machine import write
 
+from cudaenv.builder.placement import Layout, Placer
+from cudaenv.compiler.command import Command
+from cudaenv.compiler.dependencies import parse_rule, write_rule
 from cudaenv.machine import resources
+from cudaenv.project import tree
+from cudaenv.project.arch_guards import emptying_guards
 from cudaenv.project.extensions import find_targets
 from cudaenv.project.obstacles import TargetSources, obstacles
 
@@ -76,3 +85,68 @@ def test_what_would_stop_the_compiler_is_named_first(machine, files, message, fi
 )
 def test_nothing_to_build(machine, words, message):
     assert message in machine.cudaenv("build", *words, code=1).stderr
+
+
+def test_torchs_names_for_architectures_are_understood(machine):
+    extension(machine.pin("12.1"))
+    assert plan(machine, TORCH_CUDA_ARCH_LIST="Turing")["arch"] == "7.5+PTX"
+    assert plan(machine, "--arch", "Pascal 8.6")["arch"] == "6.0;6.1+PTX;8.6"
+    assert "is passed over" in machine.cudaenv("build", "--dry-run", env={"TORCH_CUDA_ARCH_LIST": "Turbo"}).stderr
+
+
+def test_a_data_set_hides_nothing(machine, monkeypatch):
+    extension(machine.project / "z/ops")
+    for number in range(300):
+        for name in (f"{number}.jpg", f"labels/{number}.txt", f"scenes/{number}/pose.txt"):
+            write(machine.project / name, "")
+    monkeypatch.setattr(tree, "MOST_FILES", 100)
+    assert [target.folder.name for target in find_targets(machine.project)] == ["ops"]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_empty"),
+    [
+        ("#if __CUDA_ARCH__ >= 890\n*x = 1;\n#endif", True),
+        ("int i = 0;\n#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ >= 900)\nx[i] = 1;\n#else\n#endif", True),
+        ("#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ == 750\n*x = 1;\n#endif", True),
+        ("#if __CUDA_ARCH__ >= 800\n*x = 1;\n#endif", False),
+        ("#if __CUDA_ARCH__ >= 890\n*x = 1;\n#else\n__trap();\n#endif", False),
+        ("x[0] = 2;\n#if __CUDA_ARCH__ >= 900\nsignal();\n#endif", False),
+        ("#if __CUDA_ARCH__ >= 900\nwait();\n#endif\n*x = 1;", False),
+    ],
+)
+def test_a_guard_that_empties_a_kernel(body, is_empty):
+    assert bool(list(emptying_guards(f"__global__ void f(int *x) {{\n{body}\n}}", 86))) == is_empty
+
+
+@pytest.mark.parametrize(
+    ("folder", "module", "files", "places"),
+    [
+        ("models/csrc", "_ops", {"models/csrc/wrapper.py": "from ._ops import f"}, ["models/csrc"]),
+        ("lib/nms", "gpu_nms", {"tools/train.py": "from nms.gpu_nms import f"}, ["lib/nms"]),
+        ("libs/a", "A", {"libs/a/functions/a.py": "from ..build.lib import A"}, ["libs/a/build/lib"]),
+        (".", "net.ops.nms", {"net/__init__.py": ""}, ["net/ops"]),
+        ("lib", "model._C", {"lib/model/__init__.py": "", "paths.py": "sys.path.insert(0, 'lib')"}, ["lib/model"]),
+        (
+            "sub/r",
+            "r._C",
+            {"sub/r/r/__init__.py": "from . import _C", "train.py": "from sub.r.r import f"},
+            ["sub/r/r"],
+        ),
+        ("sub/r", "r._C", {"sub/r/r/__init__.py": "from . import _C", "train.py": "import r"}, []),
+        ("ops", "k", {"ops/use.py": "import k"}, []),
+        ("ops", "k", {"ops/k.so": ""}, ["ops"]),
+    ],
+)
+def test_where_a_module_must_lie(machine, folder, module, files, places):
+    root = replicas.write_tree(machine.project, files)
+    (root / folder).mkdir(parents=True, exist_ok=True)
+    found = Placer(root, root, ".abi.so").placements(module, Layout(root / folder, {}), editable=False)
+    assert [one.folder.relative_to(root).as_posix() for one in found] == places
+
+
+@given(st.lists(st.text("ab/ #$.:-", min_size=1).filter(lambda name: ": " not in name), min_size=1))
+def test_a_rule_for_make_is_read_as_it_was_written(tmp_path_factory, names):
+    rule, files = tmp_path_factory.mktemp("rule") / "k.d", [Path("/", name) for name in names]
+    write_rule(Command("12.1", "", False, "g++", ["-MF", str(rule), "-o", "k.o"]), files)
+    assert list(map(Path, parse_rule(rule.read_text()))) == files

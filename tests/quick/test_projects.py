@@ -9,7 +9,6 @@ from support.machine import REPOSITORY, write
 
 PROJECTS = REPOSITORY / "tests/fixtures/projects"
 EXPECTED = {path.parent.name: json.loads(path.read_text()) for path in sorted(PROJECTS.glob("*/expected.json"))}
-EXPECTED["sync-torch-newer-than-table"]["cuda"] = "13.2"  # the table has caught up
 
 
 def enter(machine, name):

@@ -2,20 +2,15 @@
 
 import os
 import shutil
-import signal
-import subprocess
-import sys
 import tarfile
-import time
 
 import pytest
-from support.extensions import KERNEL, extension, imported
-from support.machine import HELLO, write
+from support.extensions import KERNEL, build, commit, contents, extension, imported
+from support.machine import HELLO, need, write
 from support.old_extension import builds_by_build, builds_by_plain_pip
 from support.real import (
     BUILD_TOOLS,
     SYSTEM_PYTHON,
-    TORCH_2_3,
     UV,
     activated,
     environment_over,
@@ -23,27 +18,7 @@ from support.real import (
     prune,
     python_environment,
 )
-
-
-@pytest.fixture
-def plain(own_root):
-    """An environment with no torch, in a project that pins 12.1."""
-    own_root.pin("12.1\narch=8.0\n")
-    return activated(own_root, environment_over(own_root, python_environment(own_root, "build-tools", *BUILD_TOOLS)))
-
-
-@pytest.fixture
-def with_torch(own_root):
-    return activated(own_root, environment_over(own_root, python_environment(own_root, "torch-2.3.1", *TORCH_2_3)))
-
-
-def build(machine, *arguments, **options):
-    (target,) = machine.cudaenv("build", "--json", *arguments, **options).json["targets"]
-    return target
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+from support.replicas import write_tree
 
 
 def test_an_old_extension_by_build(with_torch):
@@ -55,42 +30,24 @@ def test_an_old_extension_by_plain_pip_with_repair_on(with_torch):
     builds_by_plain_pip(with_torch, "12.1")
 
 
-def test_a_wheel_is_kept_until_something_that_steers_it_changes(plain):
+def test_a_build_leaves_the_checkout_clean_and_another_checkout_compiles_nothing(plain):
     extension(plain.project)
     write(plain.project / "build/lib.linux-x86_64-cpython-311/k.cpython-311-x86_64-linux-gnu.so", "stale")
     before = contents(plain.project)
     done = plain.cudaenv("build", "--wheel-dir", plain.folder / "wheels")
     assert (done.stdout, imported(plain)) == ("built the project for sm_80\n", "121 1")
-    assert [line for line in done.stderr.splitlines() if not line.startswith("building the project for 8.0, ")] == []
+    assert [line for line in done.stderr.splitlines() if "the project" not in line] == []
     assert (contents(plain.project), len(list(plain.folder.glob("wheels/k-1-*.whl")))) == (before, 1)
 
     second = environment_over(plain, python_environment(plain, "build-tools"), plain.folder / "second")
-    assert build(plain, "--python", second)["cached"]
+    checkout = shutil.copytree(plain.project, plain.folder / "another; checkout")
+    assert build(plain, "--python", second, cwd=checkout, env={"GITHUB_RUN_ID": "7"})["cached"]
     assert imported(plain, python=second / "bin/python") == "121 1"
-    assert not build(plain, env={"SOME_SWITCH": "1"})["cached"]
+    assert not build(plain, "--force")["cached"]
     assert not build(plain, cwd=plain.pin("11.8\narch=8.0\n"))["cached"]
     assert imported(plain) == "118 1"
     prune(plain)
-    assert not list(plain.root.rglob("*.whl"))
-
-
-def test_a_working_install_outlives_a_failed_build_and_an_interrupted_one(plain):
-    build(plain, cwd=extension(plain.project))
-    done = plain.cudaenv("build", cwd=extension(plain.project, code="int x = y;\nint z = w;\n", answer=2), code=1)
-    assert 'identifier "y" is undefined' in done.stderr
-    assert len(done.stderr.splitlines()) < 8
-    with open(done.stderr.splitlines()[-1].removeprefix("log: ")) as log:
-        assert 'identifier "w" is undefined' in log.read()
-
-    started = plain.folder / "started"
-    extension(plain.project, before=f"open({str(started)!r}, 'w'); import time; time.sleep(60)", answer=2)
-    options = {"cwd": plain.project, "env": plain.env, "stderr": subprocess.DEVNULL, "start_new_session": True}
-    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
-    with subprocess.Popen([sys.executable, "-m", "cudaenv", "build"], **options) as process:
-        while not started.exists() and process.poll() is None:
-            time.sleep(0.05)
-        os.killpg(process.pid, signal.SIGINT)
-    assert (process.returncode != 0, imported(plain)) == (True, "121 1")
+    assert not list(plain.root.rglob("*.o"))
 
 
 def test_a_build_that_makes_no_gpu_code_has_failed(plain):
@@ -109,7 +66,7 @@ def test_each_way_to_name_and_install_a_package(plain, kind):
             sdist.add(source, source.name)
         assert build(plain, "k==1", "--", "--no-index", "--find-links", plain.folder)["path"] is None
     elif kind == "git URL":
-        plain.sh("git init -q; git add .; git -c user.name=a -c user.email=a@a commit -qm a; git tag v1", cwd=source)
+        commit(plain, source, "git tag v1")
         build(plain, f"git+{source.as_uri()}@v1")
     elif kind == "editable":
         build(plain, "--editable", source)
@@ -161,3 +118,71 @@ def test_a_system_python_is_not_installed_into_unasked(own_root):
     extension(own_root.pin("12.1"))
     own_root.env["PATH"] = f"{own_root.bin}:{os.path.dirname(SYSTEM_PYTHON)}"
     assert "--venv" in own_root.cudaenv("build", code=1).stderr
+
+
+def test_what_pip_would_read_is_there(plain):
+    """Files outside the extension's folder, a mesh, a dot-folder, a version from git, and a link to itself."""
+    code = '#include "../common/x.h"\n#include ".hidden/y.h"\n#include "lib/toolkits/z.h"\n'
+    before = "more = {'use_scm_version': {'root': '..'}, 'setup_requires': ['setuptools-scm[toml]']}\n"
+    before += "open('cube.obj').close()"
+    ops = extension(plain.project / "ops", code=code + KERNEL, before=before, answer="X + Y + Z")
+    files = {
+        "../common/x.h": "#define X 1",
+        ".hidden/y.h": "#define Y 2",
+        "lib/toolkits/z.h": "#define Z 4",
+        "cube.obj": "",
+    }
+    write_tree(ops, files)
+    (ops / "loop").symlink_to("loop")
+    commit(plain, plain.project, "git tag v3.4")
+    build(plain)
+    assert (imported(plain), "Version: 3.4" in plain.run("pip", "show", "k").lines) == ("121 7", True)
+    plain.run("pip", "show", "setuptools-scm", code=1)
+    assert plain.sh("git status --porcelain --ignored").lines == []
+
+
+def test_two_extensions_behind_one_address_are_built_in_order(plain):
+    repository = plain.folder / "some.repo"
+    extension(repository / "z_base", answer=3)
+    later = extension(repository / "a_user", before="import k as base")
+    for name, old, new in (("setup.py", '"k",', '"user",'), ("k.cu", "PyInit_k", "PyInit_user")):
+        write(later / name, (later / name).read_text().replace(old, new))
+    write(later / "k.cu", '#include "../above.h"\n' + (later / "k.cu").read_text())
+    commit(plain, write(repository / "above.h", "").parent)
+    plain.sh(f"git config --global url.{plain.folder.as_uri()}/.insteadOf https://s3cret@host.example/team/")
+    done = plain.cudaenv("build", "--json", "https://s3cret@host.example/team/some.repo")
+    assert [target["modules"] for target in done.json["targets"]] == [["k"], ["user"]]
+    stored = b"".join(os.fsencode(path) + data for path, data in contents(plain.store / "builds").items())
+    assert "s3cret" not in done.stdout + done.stderr + stored.decode(errors="replace")
+    assert build(plain, f"git+{repository.as_uri()}#subdirectory=a_user")["modules"] == ["user"]
+
+
+def test_two_calls_of_setup_and_an_import_from_the_build_folder(plain):
+    ops = extension(plain.project / "libs/ops", answer=5)
+    script = (ops / "setup.py").read_text()
+    write(ops / "setup.py", script.replace('setup(name="k"', 'setup(name="first", py_modules=["use"])\nsetup(name="k"'))
+    write(ops / "use.py", "from .build.lib import k\n")
+    done = plain.cudaenv("build")
+    assert "k will also be put in libs/ops/build/lib/: libs/ops/use.py:1 imports it from there" in done.stderr
+    assert plain.run("python", "-c", "from libs.ops.use import k; print(k.answer)").lines == ["5"]
+    plain.run("pip", "show", "first", "k")
+
+
+def test_editable_with_an_old_setuptools(own_root):
+    base = python_environment(own_root, "old-setuptools", "setuptools==58.5.3", "wheel==0.37.1", "ninja", "pip")
+    plain = activated(own_root, environment_over(own_root, base))
+    before = "module = 'pack.k'; more.update(packages=['pack'], package_dir={'': 'src'}, include_package_data=True)"
+    write(extension(plain.pin("12.1\narch=8.0"), before=before) / "src/pack/__init__.py", "")
+    checkout = contents(plain.project)
+    build(plain)
+    assert contents(plain.project) == checkout
+    assert build(plain, "--editable")["cached"]
+    where = plain.run("python", "-c", "from pack import k; print(k.__file__)", cwd=plain.home).stdout
+    assert (where.startswith(f"{plain.project}/src/pack/"), "-e " in plain.run("pip", "freeze").stdout) == (True, True)
+
+
+def test_a_read_only_project_is_built_in_a_copy(plain):
+    extension(plain.project, before="open('version.py', 'w').close()")
+    mounted = "mount --bind $PWD $PWD && mount -o remount,ro,bind $PWD && cd $PWD && cudaenv build"
+    plain.run(need("unshare"), "--mount", "--map-root-user", "sh", "-c", mounted)
+    assert (imported(plain), (plain.project / "version.py").exists()) == ("121 1", False)

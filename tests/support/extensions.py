@@ -20,11 +20,14 @@ class WithNvcc(build_ext):
     def build_extension(self, extension):
         path = self.get_ext_fullpath(extension.name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        flags = ["-shared", "-Xcompiler", "-fPIC", "-I" + sysconfig.get_path("include"), *{flags!r}]
-        subprocess.check_call(["nvcc", *flags, "k.cu", "-o", path])
+        flags = ["-Xcompiler", "-fPIC", "-I" + sysconfig.get_path("include"), *{flags!r}]
+        subprocess.check_call(["nvcc", *flags, "-c", "k.cu", "-o", path + ".o"])
+        subprocess.check_call(["nvcc", *flags, "-shared", path + ".o", "-o", path])
+        os.remove(path + ".o")
 
+module, more = "k", {{"version": "1"}}
 {before}
-setup(name="k", version="1", ext_modules=[Extension("k", ["k.cu"])], cmdclass={{"build_ext": WithNvcc}})
+setup(name="k", ext_modules=[Extension(module, ["k.cu"])], cmdclass={{"build_ext": WithNvcc}}, **more)
 """
 TORCH_SETUP = """import os, torch
 from setuptools import setup
@@ -44,3 +47,18 @@ def extension(folder, setup=PLAIN_SETUP, code=KERNEL, flags=(), before="", answe
 
 def imported(machine, expression="k.nvcc, k.answer", python="python", first=""):
     return machine.run(python, "-c", f"{first}\nimport k; print({expression})", cwd=machine.home).stdout.strip()
+
+
+def build(machine, *arguments, **options):
+    """The one target's row."""
+    (target,) = machine.cudaenv("build", "--json", *arguments, **options).json["targets"]
+    return target
+
+
+def commit(machine, folder, then="true"):
+    machine.sh(f"git init -q; git add .; git commit -qm a; {then}", cwd=folder)
+    return folder
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

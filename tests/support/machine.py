@@ -25,7 +25,8 @@ NETWORK += ("no_proxy", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "CUDAENV_CONDA_MIRR
 
 def need(tool):
     """The path of a tool. Its absence skips a test on a developer's machine, and fails it in CI."""
-    found = shutil.which(tool) or (tool if os.path.isabs(tool) and os.path.exists(tool) else None)
+    found = shutil.which(tool) or shutil.which(tool, path=os.path.dirname(sys.executable))  # the dev extra has some
+    found = found or (tool if os.path.isabs(tool) and os.path.exists(tool) else None)
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
     return found
@@ -66,10 +67,16 @@ class Machine:
             "CUDAENV_ROOT": str(self.root),
             "CUDAENV_RETRIES": "0",
         }
+        # git reaches only this machine.
+        settings = (
+            '[user]\nname = a\nemail = a@example.org\n[protocol]\nallow = never\n[protocol "file"]\nallow = always\n'
+        )
+        self.env["GIT_CONFIG_GLOBAL"] = str(write(self.bin / "gitconfig", settings))
         # No source can be reached until a test gives it a mirror.
         nowhere = (self.folder / "nowhere").as_uri()
         self.env |= {
-            f"CUDAENV_{name}_MIRROR": nowhere for name in ("NVIDIA", "UBUNTU", "CONDA", "DEBIAN", "PYPI", "TORCH")
+            f"CUDAENV_{name}_MIRROR": nowhere
+            for name in ("NVIDIA", "UBUNTU", "CONDA", "DEBIAN", "PYPI", "TORCH", "PREBUILT")
         }
 
     @property

@@ -111,6 +111,9 @@ def real(tmp_path, real_root):
     machine = online_machine(tmp_path, real_root)
     system = next(real_root.glob("*/toolkits/13.0*"))
     machine.env["PATH"] = f"{machine.bin}:{system}/bin:/usr/bin:/bin"
+    for tool in ("cmake", "meson", "ninja"):
+        if not os.path.exists(f"/usr/bin/{tool}"):
+            (machine.bin / tool).symlink_to(need(tool))
     return machine
 
 
@@ -120,3 +123,15 @@ def own_root(tmp_path, real_root):
     machine = online_machine(tmp_path)
     machine.env["CUDAENV_SHARED"] = str(real_root)
     return machine
+
+
+@pytest.fixture
+def plain(own_root):
+    """An environment with no torch, in a project that pins 12.1."""
+    own_root.pin("12.1\narch=8.0\n")
+    return activated(own_root, environment_over(own_root, python_environment(own_root, "build-tools", *BUILD_TOOLS)))
+
+
+@pytest.fixture
+def with_torch(own_root):
+    return activated(own_root, environment_over(own_root, python_environment(own_root, "torch-2.3.1", *TORCH_2_3)))

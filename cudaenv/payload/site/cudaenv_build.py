@@ -91,22 +91,6 @@ def _drop_pythons_debug_flag(data: "Any") -> None:
             )
 
 
-def _use_what_was_built(command: "Any") -> None:
-    """An editable install takes its modules from the wheel that has just been built and checked."""
-    built, compile_it = os.environ.get("_CUDAENV_PREBUILT"), command.build_ext.build_extension
-
-    def build_extension(self: "Any", extension: "Any") -> None:
-        ready = os.path.join(str(built), self.get_ext_filename(self.get_ext_fullname(extension.name)))
-        if os.path.isfile(ready):
-            self.mkpath(os.path.dirname(self.get_ext_fullpath(extension.name)))
-            self.copy_file(ready, self.get_ext_fullpath(extension.name), preserve_times=False)
-        else:
-            compile_it(self, extension)
-
-    if built:
-        command.build_ext.build_extension = build_extension
-
-
 def _run_the_hidden_sitecustomize() -> None:
     from importlib.machinery import PathFinder
 
@@ -122,5 +106,4 @@ _CHANGES = {
     "torch": _answer_for_the_gpu,
     "torch.utils.cpp_extension": _survive_a_bad_list,
     "_sysconfigdata": _drop_pythons_debug_flag,
-    "setuptools.command.build_ext": _use_what_was_built,
 }

@@ -111,6 +111,7 @@ def _contents(store: Store, toolchain: Toolchain, home: Path) -> _Contents:
         tool="nvcc",
         program=toolkit.home / "bin/nvcc",
         addons=home / "addons" if toolchain.addons else None,
+        pre_volta=" ".join(map(str, architectures.pre_volta(toolkit.version))),
         gencode=toolchain.arch and " ".join(architectures.gencode_flags(toolchain.arch)),
     )
     contents["bin/nvcc"] = script(common + nvcc, "wrapper.sh", "nvcc.sh")

@@ -76,5 +76,5 @@ def run_tool(store: Store, tool: str, arguments: list[str]) -> int:
     if not program.is_file():
         raise ToolMissingError(f"CUDA {toolchain.toolkit.name} has no {tool}", "`cudaenv install` adds the usual tools")
     if tool == "nvcc" and toolchain.arch:
-        arguments = architectures.retargeted(arguments, toolchain.arch)
+        arguments = architectures.retargeted(arguments, toolchain.arch, toolchain.toolkit.version)
     return OS.run_to_end([str(program), *arguments], {**store.context.environ, **usable_temp_and_shell(store)})

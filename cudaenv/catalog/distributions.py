@@ -1,0 +1,65 @@
+"""Which distribution a name means. One is never guessed from an import: many names on the index are a stranger's."""
+
+import functools
+import re
+from typing import Any, NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from cudaenv.base.files import parse_toml
+from cudaenv.catalog import facts
+
+
+class KnownBreak(NamedTuple):
+    """A release after which much older code stops working."""
+
+    name: str
+    version: str
+    date: str
+    removed: list[str]  # names, as errors spell them
+
+
+@functools.cache
+def _document() -> dict[str, Any]:
+    return parse_toml((facts.DATA / "distributions.toml").read_text(encoding="utf-8"))
+
+
+@functools.cache
+def _by_import() -> dict[str, str]:
+    table = {name: name for name in _document()["named_as_imported"].split()} | _document()["imports"]
+    return {module: canonicalize_name(name) for module, name in table.items()}
+
+
+def of_import(parts: tuple[str, ...]) -> str | None:
+    """`parts` is a dotted name. Some packages share their first part, as google.protobuf does."""
+    names = (".".join(parts[:count]) for count in (2, 1))
+    return next((_by_import()[name] for name in names if name in _by_import()), None)
+
+
+def providers(parts: tuple[str, ...]) -> set[str]:
+    """Every distribution that would satisfy an import, if the project lists it."""
+    usual = of_import(parts)
+    return {canonicalize_name(parts[0]), *filter(None, [usual]), *_document()["alternatives"].get(usual, [])}
+
+
+def of_conda_package(name: str) -> str | None:
+    name = canonicalize_name(name)
+    return str(_document()["conda"][name]) if name in _document()["conda"] else name if is_known(name) else None
+
+
+def is_known(name: str) -> bool:
+    return name in _by_import().values()
+
+
+def meant_by(name: str) -> str | None:
+    """What someone means who lists this name. None for what no index should be asked for."""
+    name = canonicalize_name(name)
+    return None if name in _document()["not_packages"].split() else str(_document()["misnamed"].get(name, name))
+
+
+def comes_with_torch(name: str) -> bool:
+    return re.fullmatch(_document()["with_torch"], name) is not None
+
+
+def known_breaks() -> list[KnownBreak]:
+    return [KnownBreak(**{"removed": [], **row}) for row in _document()["breaks"]]

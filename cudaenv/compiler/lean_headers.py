@@ -1,0 +1,105 @@
+"""Giving a file only the parts of torch's headers that it uses, which is most of what compiling it costs.
+
+A folder of ours comes first on the include path. It has copies of torch's own umbrella headers, less the lines that
+include what the file does not name. All that stays is torch's, so `torch::zeros` is still not `at::zeros`.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from cudaenv.base.files import read_text, write_atomically
+from cudaenv.base.text import digest
+from cudaenv.catalog import facts
+from cudaenv.compiler.command import Command
+from cudaenv.project import c_code
+
+_API = "torch/csrc/api/include"
+_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"].*')
+_DEFINE = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
+_CONDITION = re.compile(r"(?m)^[ \t]*#[ \t]*(?:el)?if(?:n?def)?\b((?:.*\\\n)*.*)")
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+_VARIANT = re.compile(r"(_symint)?(_outf?)?_*$")  # add_, add_out and sum_symint are declared with add and sum
+_UMBRELLAS = ("ATen/Functions.h", "ATen/NativeFunctions.h", "torch/all.h", "torch/python.h")
+
+
+def lean_command(command: Command, code: str, cache: Path) -> Command | None:
+    """`code` is the file's own, with its own headers. None where it needs them whole, or has nothing to gain."""
+    rules, headers = facts.load("lean_headers"), command.torch_headers
+    if not (headers and (headers / "ATen/ops").is_dir() and re.search(r"include\s*.(torch|ATen|THC?)/", code)):
+        return None
+    if re.search(rules["needs_all"], code):
+        return None
+    texts = _umbrellas(headers, code)
+    folder = cache / "headers" / digest(texts)
+    for name, text in texts.items():
+        write_atomically(folder / name, text)
+    # torch's own headers then include just the operators that they call, as when torch itself is built.
+    return command.with_arguments([f"-I{folder}", "-DAT_PER_OPERATOR_HEADERS", *command.arguments])
+
+
+def changes_meaning(headers: Path, code: str, files: list[Path]) -> bool:
+    """Whether a file that has read `files` could compile with them, and mean something else than with all of torch.
+
+    Leaving out a declaration gives an error. But `#ifdef` just takes its other branch, and without <math.h> and
+    <stdlib.h>, `abs(0.5)` and `sqrt(1.f)` just take another overload.
+    """
+    read = {os.path.normpath(path) for path in files}
+    roots = [found for name in _INCLUDE.findall(code) if (found := _find(headers, name)) and name.startswith("torch/")]
+    if not (dropped := [text for path, text in _closure(headers, roots).items() if str(path) not in read]):
+        return False
+    wrappers = {path.name for path in files if "c++" in path.parts[-3:]}
+    included = {name for text in dropped for name in _INCLUDE.findall(text)}
+    if (included & set(facts.load("lean_headers")["changes_overloads"])) - wrappers:
+        return True
+    tested = {name for condition in _CONDITION.findall(code) for name in _IDENTIFIER.findall(condition)}
+    lost = tested & {name for text in dropped for name in _DEFINE.findall(text)}
+    kept = (path for path in files if lost and path.is_relative_to(headers))
+    return bool(lost - {name for path in kept for name in _DEFINE.findall(c_code.text_of(path))})
+
+
+def _umbrellas(headers: Path, code: str) -> dict[str, str]:
+    rules = facts.load("lean_headers")
+    whole = {name: read_text(path) for name in _UMBRELLAS if (path := _find(headers, name))}
+    names = set(_IDENTIFIER.findall(code))
+    spaces = {name for pair in re.findall(r"\btorch\s*::\s*(\w+)|\b(\w+)\s*::", code) for name in pair}
+    parts = [*rules["always"], *(f"torch/{name}.h" for name in rules["namespaces"] if name in spaces)]
+    added = [header for header, declared in rules["names"].items() if names & set(declared)]
+    # These parts call operators, and leave it to ATen.h to declare them.
+    callers = [whole["ATen/Functions.h"], *(c_code.code_of(path) for name in parts if (path := _find(headers, name)))]
+    names |= {name for text in callers for name in re.findall(r"(\w+)\(", _INCLUDE.sub("", text))}
+    operators = names | {_VARIANT.sub("", name) for name in names} | {name.strip("_") for name in names}
+    unused = {name for name in _INCLUDE.findall(whole["ATen/Functions.h"]) if Path(name).stem not in operators}
+    bindings = ["torch/csrc/python_headers.h", *(rules["bindings"] if re.search(rules["binds"], code) else [])]
+    lean = {
+        "ATen/Functions.h": _without(whole["ATen/Functions.h"], (name for name in unused if "/ops/" in name)),
+        "torch/all.h": _without(whole["torch/all.h"], set(_INCLUDE.findall(whole["torch/all.h"])) - set(parts))
+        + "".join(f"#include <{name}>\n" for name in added),
+        "torch/python.h": "#pragma once\n" + "".join(f"#include <{name}>\n" for name in ("torch/types.h", *bindings)),
+    }
+    if "native" not in names:
+        native = whole["ATen/NativeFunctions.h"]
+        lean["ATen/NativeFunctions.h"] = _without(native, (n for n in _INCLUDE.findall(native) if "/ops/" in n))
+    return lean
+
+
+def _without(text: str, headers: Iterable[str]) -> str:
+    left_out = set(headers)
+    return _INCLUDE.sub(lambda found: "" if found[1] in left_out else found[0], text) + "\n"
+
+
+def _closure(headers: Path, roots: list[Path]) -> dict[Path, str]:
+    """The text of each of torch's headers that these may include, other than the operators', which define no macro."""
+    found: dict[Path, str] = {}
+    paths = list(roots)
+    for path in paths:
+        if path not in found:
+            found[path] = path.read_text(encoding="utf-8", errors="replace")
+            names = (name for name in _INCLUDE.findall(found[path]) if "/ops/" not in name)
+            paths += filter(None, (_find(headers, name) for name in names))
+    return found
+
+
+def _find(headers: Path, name: str) -> Path | None:
+    return next((path for path in (headers / name, headers / _API / name) if os.path.isfile(path)), None)

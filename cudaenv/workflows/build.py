@@ -1,0 +1,122 @@
+"""`build`: get the toolchain and the environment ready for a plan."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.versions import is_number, is_prefix, major, minor
+from cudaenv.builder.environment import BuildEnvironment
+from cudaenv.builder.hardware import choose_architectures, choose_jobs
+from cudaenv.builder.options import BuildOptions
+from cudaenv.builder.plan import BuildStep
+from cudaenv.environments.installer import Installer
+from cudaenv.install.request import Size
+from cudaenv.machine.interpreter import Interpreter, chosen_python, environment_to_change
+from cudaenv.machine.pythons import named
+from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
+from cudaenv.project.detect import project_root
+from cudaenv.selection.select import select
+from cudaenv.store.entries import Store
+from cudaenv.workflows import sync
+from cudaenv.workflows.exec import ensure_toolchain
+
+
+class Summary(NamedTuple):
+    """What a plan is built with. What is not known is None."""
+
+    cuda: str | None
+    torch: str | None
+    arch: str | None
+    jobs: int
+
+
+def preview(store: Store, steps: list[BuildStep], wanted: sync.Options, options: BuildOptions) -> Summary:
+    """It needs no network and no torch."""
+    context = store.context
+    python = None if wanted.venv else chosen_python(context, wanted.python)
+    torch = first_torch(context, [python]) if python else None
+    version = select(context).request.version
+    toolkit = store.toolkit(version)
+    cuda = minor(toolkit.version if toolkit else version) if toolkit or is_number(version) else None
+    torch_version = torch.version if torch else None
+    if not (cuda and torch) or wanted.torch:
+        offline = context.settings.with_environ({**context.environ, "CUDAENV_OFFLINE": "1"})
+        try:
+            need = sync.find_match(Store(context._replace(settings=offline)), wanted).need
+            cuda, torch_version = (need.cuda if _needs_sync(store, wanted) or not cuda else cuda), need.torch
+            for warning in need.warnings:
+                store.reporter.warn(warning)
+        except CudaenvError as error:
+            store.reporter.note(str(error))
+    sources = [step.sources for step in steps if step.sources]
+    chosen = choose_architectures(context, options.arch, cuda, torch, sources)
+    arch = chosen.names if chosen else None
+    return Summary(cuda, torch_version, arch, choose_jobs(context, options.jobs, arch, sources))
+
+
+def prepare(store: Store, steps: list[BuildStep], wanted: sync.Options, options: BuildOptions) -> BuildEnvironment:
+    context = store.context
+    interpreter = None if wanted.venv else environment_to_change(context, wanted.python, "build")
+    if interpreter:
+        if wanted.python_version not in (None, minor(interpreter.version)):
+            raise CudaenvError(f"this environment has Python {interpreter.version}", "add --venv to make another")
+        _check_torch(steps, first_torch(context, [named(context, interpreter.program)]), wanted.torch)
+        wanted = wanted._replace(python=wanted.python or (None if interpreter.is_environment else interpreter.program))
+    if _needs_sync(store, wanted):
+        match = sync.find_match(store, wanted)
+        store.reporter.note(f"{match.need} needs CUDA {match.need.cuda}")
+        for warning in match.need.warnings:
+            store.reporter.warn(warning)
+        sync.apply(store, match, wanted._replace(size=Size.MINIMAL))
+        if match.venv:
+            sync.advise_on_requirements(store, match.pin_file.parent)
+    interpreter = interpreter or environment_to_change(context, project_root(context) / ".venv", "build")
+    return build_environment(store, Installer.of(context, interpreter, prefers_pip=True), steps, options)
+
+
+def build_environment(
+    store: Store, installer: Installer, steps: list[BuildStep], options: BuildOptions, libraries: Path | None = None
+) -> BuildEnvironment:
+    """With the selected toolchain, which is installed if need be."""
+    context, interpreter = store.context, installer.interpreter
+    torch, selection = first_torch(context, [named(context, interpreter.program)]), select(context)
+    toolchain = ensure_toolchain(_as_if_active(store, interpreter), selection, Size.MINIMAL)
+    if toolchain is None:
+        raise CudaenvError(
+            f"{selection.where} selects `system`, which cannot be steered",
+            "adopt it with `cudaenv link --scan`, and select it by its version",
+        )
+    cuda = minor(toolchain.toolkit.version)
+    if torch and torch.cuda and major(torch.cuda) != major(cuda):
+        raise CudaenvError(
+            f"{torch} needs CUDA {minor(torch.cuda)}, but {selection.where} selects {cuda}", "run `cudaenv sync`"
+        )
+    arch = choose_architectures(context, options.arch, cuda, torch, [])
+    assert arch, "the release is known"
+    jobs = choose_jobs(context, options.jobs, arch.names, [step.sources for step in steps if step.sources])
+    return BuildEnvironment(store, options, installer, torch, toolchain, arch.names, jobs, libraries)
+
+
+def _as_if_active(store: Store, interpreter: Interpreter) -> Store:
+    """A pin of `torch` means this environment's, whichever is active."""
+    environ = {name: value for name, value in store.context.environ.items() if name != "CONDA_PREFIX"}
+    return Store(store.context._replace(environ=environ | {"VIRTUAL_ENV": str(interpreter.scripts.parent)}))
+
+
+def _needs_sync(store: Store, wanted: sync.Options) -> bool:
+    return select(store.context).scope == "default" or wanted.venv or bool(wanted.torch)
+
+
+def _check_torch(steps: list[BuildStep], torch: InstalledTorch | None, wanted: str | None) -> None:
+    if torch and wanted and not is_prefix(wanted.partition("+")[0], torch.version.partition("+")[0]):
+        raise CudaenvError(
+            f"this environment has {torch}, which `build` never replaces", "add --venv, or leave --torch out"
+        )
+    if any(step.sources and re.search(r"(?m)^\s*(import|from) torch\b", step.sources.script_text) for step in steps):
+        if torch is None:
+            raise CudaenvError(
+                "this environment has no torch", "install it, or run `cudaenv build --venv` where there is no .venv yet"
+            )
+        if torch.build != "cuda":
+            raise no_cuda(str(torch), torch.build)
