@@ -21,6 +21,10 @@ class Built(NamedTuple):
     sm: list[int]
     repairs: dict[str, list[str]]  # each one's id and details
     cached: bool = False  # nothing was compiled
+    requires: tuple[str, ...] = ()  # what its wheels depend on
+    is_prebuilt: bool = False
+    names: tuple[str, ...] = ()  # of its distributions
+    skipped_because: str | None = None
 
 
 class Attempt(NamedTuple):
@@ -60,8 +64,12 @@ class Attempt(NamedTuple):
             rf"""["']({data["switch_pattern"]})["']([^\n]{{0,40}})""", self.sources.script_text
         ):
             switches[name] = "TRUE" if "TRUE" in rest else "1"
+        if self.step.recipe:
+            switches |= self.step.recipe.build_variables(environment.arch, environment.jobs)
         environ = switches | environment.variables() | self._settings().variable()
         environ |= {journal.REPAIRS_VARIABLE: str(self.repairs_file), "PYTHONUNBUFFERED": "1"}
+        if environment.store.settings.switch("prebuilt") is False:  # not even the user's own variable lets it download
+            environ |= {name: value for name, value in switches.items() if name.endswith("FORCE_BUILD")}
         environ |= dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(environment.jobs))
         environ["CMAKE_ARGS"] = " ".join([environ.get("CMAKE_ARGS", ""), *environment.cmake_architectures()]).strip()
         environ["_CUDAENV_HELPERS"] = os.pathsep.join(str(path.parent) for path in self.sources.target.helpers)

@@ -40,8 +40,9 @@ def guarding(store: Store, folders: list[Path]) -> Iterator[Path]:
             if file.blob is None:
                 copy_entry(Path(path), current.folder / f"edited-{number}", by_links=False)
         write_document(current.folder / _RECORD, {"files": tracked})
+        (current.folder / "journals").mkdir()
         try:
-            yield current.folder
+            yield current.folder / "journals"
         finally:
             restore_tracked_files(store, current, math.inf)
 

@@ -2,12 +2,14 @@
 
 import os
 
+from cudaenv.base.context import Context
 from cudaenv.base.files import read_text
 from cudaenv.base.text import redact
 from cudaenv.base.versions import major
 from cudaenv.builder.attempt import Attempt
 from cudaenv.builder.environment import BuildEnvironment
 from cudaenv.builder.errors import BuildError, MissingComponentError, UnsupportedArchitectureError
+from cudaenv.builder.plan import BuildStep
 from cudaenv.catalog import architectures, components, facts
 from cudaenv.diagnose.explain import explain
 from cudaenv.diagnose.explain.first_error import first_error
@@ -15,8 +17,9 @@ from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.install.installer import install
 from cudaenv.install.request import Contents, InstallRequest, Size
+from cudaenv.machine.programs import on_path
 from cudaenv.project.arch_guards import emptying_guards
-from cudaenv.project.obstacles import TargetSources, obstacles
+from cudaenv.project.obstacles import TargetSources, lacks_library, obstacles
 from cudaenv.toolchain.resolve import Toolchain
 
 
@@ -34,6 +37,15 @@ def check_sources(environment: BuildEnvironment, sources: TargetSources) -> None
                     f"{sources.place(path, guard.line)}: `{guard.text}` leaves a kernel empty for "
                     f"{architectures.dotted_name(name)}, where it will run and do nothing"
                 )
+
+
+def missing_libraries(context: Context, steps: list[BuildStep]) -> list[str]:
+    """conda-forge's packages for the headers and tools that these need and this machine lacks."""
+    found = [one.package for step in steps if step.sources for one in obstacles(context, step.sources, None)]
+    found += [name for step in steps if step.recipe for name in step.recipe.system if lacks_library(context, name)]
+    if any(step.kind == "cmake" for step in steps) and not any(on_path(context, "cmake")):
+        found.append("cmake <4")
+    return sorted(set(filter(None, found)))
 
 
 def diagnosed(attempt: Attempt, error: Exception) -> BuildError:

@@ -72,7 +72,6 @@ def with_libraries(environ: dict[str, str], prefix: Path) -> dict[str, str]:
     include = prefix / "include"
     folders = {
         "CPATH": [include, *(include / name for name in facts.load("building")["include_subfolders"])],
-        "LIBRARY_PATH": [prefix / "lib"],
         "CMAKE_PREFIX_PATH": [prefix],
         "PATH": [prefix / "bin"],
     }

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs
@@ -12,12 +13,15 @@ from packaging.requirements import InvalidRequirement, Requirement
 from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.files import children, sha256_of
 from cudaenv.base.text import redact
+from cudaenv.builder.environment import BuildEnvironment
 from cudaenv.builder.plan import BuildStep
-from cudaenv.environments.installer import run_quietly
+from cudaenv.builder.releases import day_for, exact_version, source_release
+from cudaenv.environments import git
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.obstacles import TargetSources
+from cudaenv.project.tree import source_files
 from cudaenv.sources.archives.tree import Tree
-from cudaenv.sources.python_index import PythonIndex, configured, main_index
+from cudaenv.sources.python_index import IndexFile, PythonIndex, configured, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
@@ -27,67 +31,106 @@ _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|t[gbx]z|zip|whl)([?#].*)?$")
 class _Fetched(NamedTuple):
     root: Path
     source_id: str
+    exact: str  # a requirement or an address that gives it again
+    version: str | None = None
 
 
-def fetch(store: Store, step: BuildStep, arguments: list[str], place: Path) -> list[BuildStep]:
-    """A step for each extension that it holds. `arguments` are the installer's, which may say where to look."""
-    word = str(step.requirement)
+def fetch(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[BuildStep]:
+    """A step for each extension that it holds."""
+    word, recipe = str(step.requirement), step.recipe
     address, _, fragment = re.sub(r"^[\w.\[\],-]+\s*@\s*(?=\w[\w+]*://)", "", word).partition("#")
+    inner = parse_qs(fragment).get("subdirectory", [""])[0]
+    day = day_for(recipe, step.day, environment.torch and environment.torch.version)
     is_git = re.match(r"git[+@]", address) or re.search(r"\.git(@.+)?/?$|^https?://[^/]+/[^/]+/[^/]+/?$", address)
     if is_git and (address.startswith("git") or not _ARCHIVE.search(address)):
-        root, source_id = _clone(store, address, place / "source")
+        fetched = _clone(environment.store, address, step.day and day, place / "clone")
+    elif "://" in address or os.path.isfile(environment.store.context.directory / address):
+        fetched = _unpack(environment.store, address, None, place)
     else:
-        root, source_id = _unpack(store, address, arguments, place)
-    inner = parse_qs(fragment).get("subdirectory", ["."])[0]
+        fetched = _by_name(environment, step, day, place)
+    root, source_id, exact, version = fetched
+    if recipe and not inner and (root / recipe.subdirectory).is_dir():
+        inner = recipe.subdirectory
     folder = Path(os.path.abspath(root / inner))
     if not (folder.is_relative_to(root) and folder.is_dir()):
         raise CudaenvError(f"{redact(word)} has no folder {inner}", "check what follows #subdirectory=")
     found = [target for target in find_targets(folder, root) if target.kind == "python"]
     files = [path for name in ("setup.py", "pyproject.toml") if (path := folder / name).exists()]
+    own = [target for target in found if target.folder == folder]
     # As under pip, a folder that builds by itself means that build.
-    found = [target for target in found if target.folder == folder] or found
-    if not (found or files):
+    targets = own or (found if not files or (step.needs_gpu_code and not recipe) else [])
+    if not (targets or files):
         raise CudaenvError(f"{redact(word)} holds no Python package", "name its folder with #subdirectory=")
-    targets = found or [BuildTarget(folder, "python", files[0])]
-    return [step._replace(sources=TargetSources(root, target), source_id=source_id) for target in targets]
+    expects_kernels = (
+        bool(targets) if not step.needs_gpu_code else not (recipe and recipe.compiles_at_first_use and not own)
+    )
+    step = step._replace(source_id=source_id, version=version, needs_gpu_code=expects_kernels)
+    step = step._replace(exact=exact + (f"#subdirectory={inner}" if inner else ""))
+    return [
+        step._replace(sources=TargetSources(root, one)) for one in targets or [BuildTarget(folder, "python", files[0])]
+    ]
 
 
-def _unpack(store: Store, address: str, arguments: list[str], place: Path) -> _Fetched:
+def release_of(environment: BuildEnvironment, step: BuildStep) -> IndexFile | None:
+    """The sdist that a requirement means; None where the index has none, or only a stranger's."""
+    requirement, torch = parse_requirement(str(step.requirement)), environment.torch and environment.torch.version
+    if step.recipe and step.recipe.source == "git":
+        return None
+    index = _index(environment.store, environment.options.installer_arguments)
+    return source_release(index, requirement, step.recipe, day_for(step.recipe, step.day, torch), torch)
+
+
+def parse_requirement(word: str) -> Requirement:
+    try:
+        return Requirement(word)
+    except InvalidRequirement:
+        raise CudaenvError(f"{redact(word)!r} is no folder, requirement or git URL", "check its spelling") from None
+
+
+def _by_name(environment: BuildEnvironment, step: BuildStep, day: date | None, place: Path) -> _Fetched:
+    store, recipe, requirement = environment.store, step.recipe, parse_requirement(str(step.requirement))
+    version = exact_version(requirement)
+    if release := release_of(environment, step):
+        fetched = _unpack(store, release.url, release.sha256, place)._replace(
+            exact=f"{requirement.name}=={release.version}", version=str(release.version)
+        )
+        if not recipe or any(path.suffix == ".cu" for path in source_files(fetched.root)):
+            return fetched
+        store.reporter.note(f"{release.name} lacks its CUDA sources, so its tag is taken")
+        version = str(release.version)
+    if not recipe:
+        raise UnavailableError(
+            f"the index has no source release of {requirement}", "give its git URL: `cudaenv build git+https://...`"
+        )
+    tag = recipe.tag.format(version=version) if version and recipe.tag else None
+    return _clone(store, recipe.repository + (f"@{tag}" if tag else ""), day, place / "clone")._replace(
+        version=tag and version
+    )
+
+
+def _unpack(store: Store, address: str, sha256: str | None, place: Path) -> _Fetched:
     archive = store.context.directory / address
-    if not os.path.isfile(archive):
-        url, sha256 = (address, None) if "://" in address else _source_release(store, address, arguments)
-        archive = place / "archive"
-        Sources(store).downloads.fetch_to(url, archive, sha256)
+    if "://" in address:
+        archive = Sources(store).downloads.fetch_address(address, sha256, place / "archive")
     (place / "source").mkdir()
     tree = Tree(place / "source")
     tree.unpack(archive, lambda name: name)
     tree.finish()
     inner = children(tree.root)
-    return _Fetched(inner[0] if len(inner) == 1 and inner[0].is_dir() else tree.root, sha256_of(archive))
+    return _Fetched(
+        inner[0] if len(inner) == 1 and inner[0].is_dir() else tree.root, sha256_of(archive), redact(address)
+    )
 
 
-def _clone(store: Store, address: str, folder: Path) -> _Fetched:
-    address = address.removeprefix("git+")
-    found = re.fullmatch(r"((?:\w+://[^/]*/|[^/]*:)[^@]*)(?:@(\w[\w./+-]*))?", address)
-    url, revision = found.groups() if found else (address, None)
-    environ = {**store.context.environ, "GIT_TERMINAL_PROMPT": "0"}
-
-    def git(*arguments: str) -> str:
-        return run_quietly(["git", "-C", str(folder), *arguments], environ, f"check out {redact(url)}").strip()
-
-    run_quietly(["git", "clone", "--quiet", "--no-checkout", "--", url, str(folder)], environ, f"clone {redact(url)}")
-    git("checkout", "--quiet", revision or "HEAD", "--")
-    git("submodule", "update", "--quiet", "--init", "--recursive")
-    git("remote", "set-url", "origin", redact(url))
+def _clone(store: Store, address: str, day: date | None, folder: Path) -> _Fetched:
+    url, commit = git.clone(store.context, address.removeprefix("git+"), day, folder)
     # The nearest tag too, since the version may be made from it.
-    return _Fetched(folder, f"{git('rev-parse', 'HEAD')} {git('describe', '--tags', '--always', '--abbrev=40')}")
+    described = git.run(store.context, folder, "describe", "--tags", "--always", "--abbrev=40")
+    return _Fetched(folder, f"{commit} {described}", f"git+{redact(url)}@{commit}")
 
 
-def _source_release(store: Store, word: str, arguments: list[str]) -> tuple[str, str | None]:
-    try:
-        requirement = Requirement(word)
-    except InvalidRequirement:
-        raise CudaenvError(f"{redact(word)!r} is no folder, requirement or git URL", "check its spelling") from None
+def _index(store: Store, arguments: list[str]) -> PythonIndex:
+    """`arguments` are the installer's, which may say where to look."""
     words = [
         part for argument in arguments for part in (argument.split("=", 1) if argument[:2] == "--" else [argument])
     ]
@@ -102,15 +145,8 @@ def _source_release(store: Store, word: str, arguments: list[str]) -> tuple[str,
         + configured(context, "extra-index-url")
     )
     has_no_index = "--no-index" in words or context.environ.get("PIP_NO_INDEX", "0") not in ("0", "false", "")
-    index = PythonIndex(
+    return PythonIndex(
         Sources(store).downloads,
         [] if has_no_index else indexes,
         given("-f", "--find-links") + configured(context, "find-links"),
     )
-    sources = {file.version: file for file in index.files(requirement.name) if not (file.tags or file.is_yanked)}
-    version = max(requirement.specifier.filter(sources), default=None)
-    if version is None:
-        raise UnavailableError(
-            f"the index has no source release of {word}", "give its git URL: `cudaenv build git+https://...`"
-        )
-    return sources[version].url, sources[version].sha256

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -14,6 +14,7 @@ from cudaenv.builder.errors import CommandFailedError
 from cudaenv.builder.undo import Change, change, keep_for_the_user, put_back
 from cudaenv.builder.verify import check_loading
 from cudaenv.builder.wheel import Wheel
+from cudaenv.catalog import recipes
 from cudaenv.environments.installer import packages_of, unmet
 from cudaenv.machine.packages import installed_packages
 from cudaenv.store.entries import Store
@@ -25,7 +26,8 @@ def install(attempt: Attempt, wheels: list[Wheel], placed: list[tuple[str, Path,
     environment, store = attempt.environment, attempt.environment.store
     interpreter, installer = environment.interpreter, environment.installer
     with locked(store, f"build-{digest(interpreter.site)}", "changing this environment"):
-        lines = [line for wheel in wheels for line in wheel.metadata.get_all("Requires-Dist", [])]
+        lines = [line for wheel in wheels for line in wheel.requires]
+        lines += attempt.step.recipe.needs if attempt.step.recipe else []
         lines += ["numpy"] if "import numpy" in attempt.sources.script_text else []  # then its module needs it too
         own = {wheel.name for wheel in wheels}
         has_dependencies = not environment.options.deps or install_missing(attempt, lines, own)
@@ -50,12 +52,16 @@ def install(attempt: Attempt, wheels: list[Wheel], placed: list[tuple[str, Path,
         store.reporter.warn(f"it imports, but its dependencies could not be installed; see {attempt.log.path}")
 
 
-def install_missing(attempt: Attempt, lines: Iterable[str], left_out: Iterable[str] = ()) -> bool:
+def install_missing(attempt: Attempt, lines: Iterable[str], left_out: Collection[str] = ()) -> bool:
     """Into the environment, and never torch. Says whether they are all there now."""
     environment, installer = attempt.environment, attempt.environment.installer
     missing = []
     for requirement in unmet(environment.interpreter, lines):
-        if canonicalize_name(requirement.name) not in ("torch", *left_out):
+        if (recipe := recipes.named(requirement.name)) and recipe.source in ("index", "git"):
+            # The installer would fetch a stranger's package of that name, or build it without its kernels.
+            if recipe.name not in left_out:
+                environment.store.reporter.warn(f"it also needs {requirement}: run `cudaenv build '{requirement}'`")
+        elif canonicalize_name(requirement.name) not in ("torch", *left_out):
             missing.append(str(requirement))
         elif canonicalize_name(requirement.name) == "torch" and environment.torch:
             environment.store.reporter.warn(f"it asks for {requirement}; torch {environment.torch.version} stays")

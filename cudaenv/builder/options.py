@@ -13,6 +13,7 @@ class BuildOptions(NamedTuple):
     repair: bool = True
     force: bool = False
     arguments: tuple[str, ...] = ()  # that followed `--`
+    prebuilt: bool = False  # may ask a package's maker for a wheel
 
     @property
     def installer_arguments(self) -> list[str]:

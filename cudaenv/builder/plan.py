@@ -6,6 +6,7 @@ Making a plan needs no network and no torch, and runs none of the project's code
 import os
 import re
 import shlex
+from datetime import date
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from packaging.utils import canonicalize_name
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.text import redact
+from cudaenv.catalog import recipes
+from cudaenv.catalog.recipes import Recipe
 from cudaenv.project.c_code import text_of
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.obstacles import TargetSources
@@ -30,6 +33,11 @@ class BuildStep(NamedTuple):
     requirement: str | None = None
     source_id: str | None = None  # of fetched sources, which cannot change: a hash or a commit
     needs_gpu_code: bool = True
+    editable: bool = False
+    recipe: Recipe | None = None
+    day: date | None = None  # a requirement that names no release means that of this day
+    version: str | None = None  # of fetched sources that are a release of the recipe's own package
+    exact: str | None = None  # once it has been fetched: a requirement that gives the same sources again
 
     @property
     def kind(self) -> str:
@@ -62,15 +70,20 @@ def find_steps(directory: Path, root: Path, words: tuple[str, ...], editable: bo
     return in_order(list({(step.path, step.command): step for step in steps}.values()))
 
 
-def requirement_step(word: str) -> BuildStep:
-    return BuildStep(None, f"pip install --no-build-isolation {shlex.quote(redact(word))}", None, word)
+def requirement_step(word: str, day: date | None = None) -> BuildStep:
+    """A name with a recipe means that package, wherever it has to come from."""
+    name = re.match(r"[\w.-]+(?=$|[\s\[<>=!~@;])", word)
+    recipe = recipes.of_address(word) if "://" in word else None
+    recipe = recipe or (recipes.named(name[0]) if name else None)
+    shown = recipe.git_address() if recipe and recipe.source == "git" and "://" not in word else redact(word)
+    return BuildStep(None, f"pip install --no-build-isolation {shlex.quote(shown)}", None, word, recipe=recipe, day=day)
 
 
 def local_step(root: Path, target: BuildTarget, editable: bool) -> BuildStep:
     path = Path(os.path.relpath(target.folder, root)).as_posix()
     place = shlex.quote(path if path.startswith(".") else f"./{path}")
     if target.kind == "jit":
-        command = "cudaenv exec python YOUR_SCRIPT.py"
+        command = f"cudaenv build {place}"
     elif target.kind == "cmake":
         output = shlex.quote(f"{path}/{CMAKE_FOLDER}".removeprefix("./"))
         command = f"cmake -S {place} -B {output} && cmake --build {output}"
@@ -80,7 +93,9 @@ def local_step(root: Path, target: BuildTarget, editable: bool) -> BuildStep:
         command = f"pip install --no-build-isolation {'--editable ' if editable else ''}{place}"
     else:
         command = f"cd {place} && python {shlex.quote(target.file.name)} install"
-    return BuildStep(path, command, TargetSources(root, target))
+    sources = TargetSources(root, target)
+    own = (recipes.named(name) for name in sorted(products(sources)))  # the project's own copy of a known package
+    return BuildStep(path, command, sources, editable=editable, recipe=next(filter(None, own), None))
 
 
 def script_command(target: BuildTarget) -> list[str]:
@@ -104,17 +119,19 @@ def needs(step: BuildStep, other: BuildStep) -> bool:
     """Whether the build files of one import, require or link what the other makes."""
     if step is other or not (step.sources and other.sources) or "jit" in (step.kind, other.kind):
         return False
+    if step.recipe and other.recipe and other.recipe.name in step.recipe.after:
+        return True
     own, theirs = step.sources.target, other.sources.target
     texts = [step.sources.script_text, *(text_of(own.folder / name) for name in ("pyproject.toml", "requirements.txt"))]
     text = re.sub(r"(?m)(^|\s)#.*", "", "\n".join(texts))
     words = re.findall(r"""(?m)(?:^\s*(?:import |from )?|["']|-l)([A-Za-z_][\w-]*)(?![\w-]*(?:/|\s*=[^=]))""", text)
     relative = Path(os.path.relpath(theirs.folder, own.folder)).as_posix()
     names_its_folder = theirs.kind != "python" and relative.strip("./") and re.search(rf"{re.escape(relative)}\b", text)
-    made = _products(other.sources) - _products(step.sources)
+    made = products(other.sources) - products(step.sources)
     return bool(made & set(map(canonicalize_name, words)) or names_its_folder)
 
 
-def _products(sources: TargetSources) -> set[str]:
+def products(sources: TargetSources) -> set[str]:
     """The names of its distributions, top-level packages and libraries."""
     text = sources.script_text + text_of(sources.target.folder / "pyproject.toml")
     names = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*)["']([\w-]+)""", text)

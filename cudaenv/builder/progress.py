@@ -13,8 +13,10 @@ from cudaenv.project import c_code
 
 
 def estimate(steps: list[BuildStep], jobs: int) -> float:
-    """Seconds, for those whose sources are at hand."""
-    return sum(_expected(path) for step in steps for path in _guessed_sources(step)) / jobs
+    """In seconds."""
+    at_hand = sum(_expected(path) for step in steps for path in _guessed_sources(step))
+    to_fetch = sum(step.recipe.files for step in steps if step.recipe and not step.sources)
+    return (at_hand + to_fetch * (_expected(".cu") + _expected(".cpp")) / 2) / jobs
 
 
 class Progress:

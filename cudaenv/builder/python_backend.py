@@ -4,14 +4,16 @@ import itertools
 import json
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 from cudaenv.base.versions import numbers
 from cudaenv.builder import requirements
 from cudaenv.builder.attempt import Attempt, Built
-from cudaenv.builder.errors import BuildError
+from cudaenv.builder.errors import BuildError, CommandFailedError
 from cudaenv.builder.install import install
 from cudaenv.builder.placement import Layout, Placement, Placer
+from cudaenv.builder.prebuilt import install_prebuilt
 from cudaenv.builder.verify import check_gpu_code, keep_loaded_folders
 from cudaenv.builder.wheel import Wheel
 from cudaenv.builder.wheel_cache import WheelCache
@@ -24,9 +26,14 @@ _SETUPTOOLS = ("setuptools.build_meta", "setuptools.build_meta:__legacy__")
 
 def build_python(attempt: Attempt) -> Built:
     environment, options = attempt.environment, attempt.environment.options
-    needs = requirements.python_requirements(attempt.sources)
+    needs = [
+        *requirements.python_requirements(attempt.sources),
+        *(attempt.step.recipe.needs if attempt.step.recipe else ()),
+    ]
     cache = WheelCache(attempt, needs, attempt.variables(None)) if attempt.step.source_id else None
     found = cache.find() if cache and not options.force else None
+    if not found and (prebuilt := _prebuilt(attempt)):
+        return prebuilt
     placements = _Placements(attempt)
     if found:
         wheels, made = list(map(Wheel, found.paths)), found.repairs
@@ -41,7 +48,7 @@ def build_python(attempt: Attempt) -> Built:
     placed = [
         (one.module, files[one.module], one.folder / files[one.module].name) for one in placements.of(list(files))
     ]
-    editable = options.editable and attempt.step.path is not None
+    editable = attempt.step.editable
     to_install = wheels
     if editable and (root := placements.layout.import_root) and placements.by_setuptools:
         to_install = [wheel.as_editable(root, attempt.scratch / "editable") for wheel in wheels]
@@ -55,7 +62,23 @@ def build_python(attempt: Attempt) -> Built:
         (environment.store.context.directory / options.wheel_dir).mkdir(parents=True, exist_ok=True)
         for wheel in wheels:
             shutil.copy(wheel.path, environment.store.context.directory / options.wheel_dir)
-    return Built(list(files), sm, made, cached=bool(found) or attempt.compiled_nothing())
+    built = Built(list(files), sm, made, cached=bool(found) or attempt.compiled_nothing())
+    requires = tuple(line for wheel in wheels for line in wheel.requires)
+    return built._replace(requires=requires, names=tuple(wheel.name for wheel in wheels))
+
+
+def _prebuilt(attempt: Attempt) -> Built | None:
+    """Only a release of the package itself has one: not a fork, and not any commit."""
+    environment, recipe = attempt.environment, attempt.step.recipe
+    options, reporter = environment.options, environment.store.reporter
+    if not (recipe and recipe.prebuilt and attempt.step.version and options.prebuilt) or options.force:
+        return None
+    try:
+        return None if environment.store.settings.offline else install_prebuilt(attempt, recipe, attempt.step.version)
+    except (BuildError, CommandFailedError, zipfile.BadZipFile) as error:
+        reporter.note(f"the maker's wheel of {recipe.name} is passed over: {str(error) or 'it does not load'}")
+        attempt.log.restart()
+        return None
 
 
 class _Placements:
@@ -85,7 +108,7 @@ class _Placements:
         context, folder = environment.store.context, sources.target.folder
         root = sources.root if folder.is_relative_to(sources.root) else folder
         self._placer = self._placer or Placer(root, context.directory, environment.interpreter.suffix)
-        editable = environment.options.editable and self.by_setuptools
+        editable = self._attempt.step.editable and self.by_setuptools
         found = self._placer.placements(module, self.layout, editable)
         for _, place, reason in found:
             shown = os.path.relpath(place, context.directory)
@@ -108,7 +131,7 @@ def _run_backend(attempt: Attempt, environ: dict[str, str], hook: str, placement
         "backend": None if backend in _SETUPTOOLS and hook == "build_wheel" else backend,
         "backend_path": system.get("backend-path", []),
         "uses_setuptools": backend in _SETUPTOOLS or "setuptools" in str(system.get("requires")),
-        "settings": environment.options.config_settings,
+        "settings": _settings(attempt),
         "output": str(output),
         "build_folder": str(attempt.scratch / "build"),
         "events": str(attempt.events),
@@ -124,6 +147,15 @@ def _run_backend(attempt: Attempt, environ: dict[str, str], hook: str, placement
     if not (wheels := sorted(output.glob("*.whl"))):
         raise BuildError("not-toolchain", f"{target.file.name} ended well, but made no wheel", "see its log")
     return list(map(Wheel, wheels))
+
+
+def _settings(attempt: Attempt) -> dict[str, list[str]]:
+    """With those of the recipe's arguments that this release of the script knows."""
+    settings, recipe = attempt.environment.options.config_settings, attempt.step.recipe
+    known = [
+        word for word in (recipe.arguments if recipe else ()) if word.partition("=")[0] in attempt.sources.script_text
+    ]
+    return {"--build-option": known} | settings if known else settings
 
 
 def _writable_folder(attempt: Attempt) -> Path:

@@ -59,8 +59,7 @@ def run_steps(environment: BuildEnvironment, steps: list[BuildStep], report: Cal
         local = [step.sources for step in ready if step.sources and step.path]
         for root in sorted({sources.root for sources in local}):
             stack.enter_context(locked(store, f"build-{digest(root)}", "building this project"))
-        journals = stack.enter_context(guarding(store, [sources.target.folder for sources in local])) / "journals"
-        journals.mkdir()
+        journals = stack.enter_context(guarding(store, [sources.target.folder for sources in local]))
         run = _Run(environment, plan.in_order(ready), journals, stack.enter_context(_scratch(store)), report)
         return run.all_steps() + failed
 
@@ -128,8 +127,8 @@ class _Run:
             log.restart()
         for warning in repairs.warnings_for(built.repairs):
             store.reporter.warn(f"{step.title}: {warning}")
-        if step.kind == "jit" and not built.modules:
-            return Result(step, "skipped", built)
+        if built.skipped_because:
+            return Result(step, "skipped", built, log=log.path)
         return Result(step, "built", built, log=log.path, arch=environment.arch)
 
 
@@ -152,7 +151,7 @@ def _may_overlap(step: BuildStep, earlier: BuildStep) -> bool:
 
 def _fetched(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[BuildStep]:
     environment.store.reporter.note(f"fetching {step.title}")
-    return fetch(environment.store, step, environment.options.installer_arguments, place)
+    return fetch(environment, step, place)
 
 
 def _as_build_error(error: CudaenvError) -> BuildError:

@@ -26,6 +26,10 @@ class Wheel:
         self.name = canonicalize_name(self.metadata["Name"])
 
     @property
+    def requires(self) -> list[str]:
+        return self.metadata.get_all("Requires-Dist", [])
+
+    @property
     def modules(self) -> dict[str, str]:
         """Each compiled module's name, and its path in the wheel."""
         importable = (name for name in self.names if ".data/" not in name)

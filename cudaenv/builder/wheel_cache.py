@@ -58,6 +58,7 @@ class WheelCache:
             ],
             [environment.interpreter.suffix, environment.toolchain_id(), environment.arch],
             environment.torch and read_text(environment.torch.path / "version.py"),
+            attempt.step.recipe and attempt.step.recipe.arguments,
             [(name, installed[name].version) for name in compiled_against],
         )
 

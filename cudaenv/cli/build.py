@@ -50,6 +50,7 @@ def build_command(
         raise click.UsageError("--venv makes an environment, and --python names one; give either")
     tasks.raise_on_termination()
     store, options = open_store(), BuildOptions(deps=not no_deps, repair=not no_repair, **given)
+    options = options._replace(prebuilt=bool(store.settings.switch("prebuilt")))
     steps = find_steps(store.context.directory, project_root(store.context), words, options.editable)
     if dry_run:
         summary = build.preview(store, steps, wanted, options)

@@ -21,6 +21,7 @@ def result_row(result: Result) -> dict[str, object]:
         "repairs": list(built.repairs),
         "cached": built.cached,
         "cause": result.failure and result.failure.cause,
+        "reason": built.skipped_because,
         "log": result.log and str(result.log),
     }
 
@@ -33,7 +34,7 @@ def print_result(environment: BuildEnvironment, as_json: bool, result: Result) -
         reporter.note(f"cudaenv: {step.title} failed: {failure} [{failure.cause}]\nfix: {failure.hint}{log}")
         return
     if result.status == "skipped":
-        text = f"{step.title} compiles at its first use, and the toolchain is ready; run it with `{step.command}`"
+        text = f"{step.title} compiles at its first use, and the toolchain is ready: {built.skipped_because}"
         if select(environment.store.context).request.repair != ON:
             text += "\n  `cudaenv local --repair` gives it the repairs too"
     else:

@@ -13,10 +13,11 @@ _READ_WHOLE = ("PATH", "CC", "CXX", "HOME", "TEMP", "LD_LIBRARY_PATH", "PYTHONPA
 
 def attach(project: str, site: str, cudaenv: "dict[str, str]") -> None:
     environ = os.environ
+    project, site = _after_a_move(project, site)
+    _restore_removed_names(project)
     chosen = environ.get("CUDAENV_VERSION")
     if chosen and chosen != environ.get("_CUDAENV_SET_CUDAENV_VERSION"):
         return  # by exec, `shell` or a module
-    project, site = _after_a_move(project, site)
     is_gone = not all(os.path.exists(path) for path in (cudaenv["python"], cudaenv["package"], project))
     words = getattr(sys, "orig_argv", [])[1:3]
     is_cudaenv = any(os.path.basename(word) in ("cudaenv", "cudaenv.exe") or cudaenv["shims"] in word for word in words)
@@ -37,6 +38,16 @@ def attach(project: str, site: str, cudaenv: "dict[str, str]") -> None:
             environ.pop(name, None)
     if "repair=on" in environ.get("CUDAENV_VERSION", "") and os.pathsep == ":":
         sys.path.insert(0, environ.get("PYTHONPATH", "").partition(":")[0])  # this Python has read its own already
+
+
+def _restore_removed_names(project: str) -> None:
+    lines = _read(os.path.join(project, ".cuda-version")).lower().translate(None, b"\0 \t\"'").splitlines()
+    if "_cudaenv_compat" not in sys.modules and any(line.partition(b"#")[0] == b"compat=on" for line in lines):
+        sys.path.insert(0, os.path.dirname(__file__))
+        try:
+            __import__("_cudaenv_compat")
+        finally:
+            del sys.path[0]
 
 
 def _after_a_move(project: str, site: str) -> "tuple[str, str]":

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cudaenv.base.files import children
 from cudaenv.project import c_code
 from cudaenv.project.c_code import text_of
+from cudaenv.project.submodules import empty_submodules
 from cudaenv.project.tree import is_vendored, source_files
 
 Kind = Literal["python", "script", "cmake", "jit"]
@@ -51,13 +51,6 @@ def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
         target._replace(sources=tuple(_owned(code, target, found)), helpers=_helpers(target, around))
         for target in sorted(found)
     ]
-
-
-def empty_submodules(root: Path) -> list[Path]:
-    """At any depth of the submodules that are there."""
-    listed = re.findall(r"(?m)^\s*path\s*=\s*(.+?)\s*$", text_of(root / ".gitmodules"))
-    paths = [root / name for name in listed if ".." not in Path(name).parts and not os.path.isabs(name) and name != "."]
-    return [found for path in paths for found in (empty_submodules(path) if children(path) else [path])]
 
 
 def _helpers(target: BuildTarget, files: list[Path]) -> tuple[Path, ...]:

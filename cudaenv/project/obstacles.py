@@ -12,7 +12,8 @@ from cudaenv.base.versions import numbers
 from cudaenv.catalog import facts, repairs
 from cudaenv.project import c_code
 from cudaenv.project.build_script import live_code, without_rocm
-from cudaenv.project.extensions import BuildTarget, empty_submodules
+from cudaenv.project.extensions import BuildTarget
+from cudaenv.project.submodules import empty_submodules
 from cudaenv.project.tree import is_vendored, source_files
 
 _FETCHES = re.compile(r"urlretrieve|urlopen|git.{1,6}clone|FetchContent|wget")
@@ -24,6 +25,7 @@ class Obstacle(NamedTuple):
     message: str
     fix: str
     is_certain: bool = True
+    package: str | None = None  # conda-forge's, that would cure it
 
 
 class TargetSources:
@@ -87,21 +89,32 @@ def _submodules(code: TargetSources) -> Iterator[Obstacle]:
     for path in dict.fromkeys([*empty_submodules(code.root), *empty_submodules(folder)]):
         is_target = folder.is_relative_to(path)
         stem = re.escape(path.name)
-        is_used = re.search(rf"\b{stem}\b", script_text) or code.find(rf'#\s*include\s*[<"]{stem}/')
-        if is_target or (path.is_relative_to(folder) and is_used):
+        is_used = re.search(rf"\b{stem}\b", script_text) or code.find(rf'#\s*include\s*[<"]([^">\n]*/)?{stem}/')
+        is_named = code.find(rf'#\s*include\s*[<"][./]*{re.escape(Path(os.path.relpath(path, code.root)).as_posix())}/')
+        if is_target or is_named or (path.is_relative_to(folder) and is_used):
             name = Path(os.path.relpath(path, code.root)).as_posix()
             yield Obstacle(
                 "submodule-empty", f"the submodule {name} is empty", "run `git submodule update --init --recursive`"
             )
 
 
-def _system_headers(context: Context, code: TargetSources) -> Iterator[Obstacle]:
+def lacks_library(context: Context, package: str) -> bool:
+    row = next(row for row in facts.load("building")["system_headers"] if row["conda"] == package)
+    return not any(os.path.exists(os.path.join(folder, row["example"])) for folder in _header_folders(context))
+
+
+def _header_folders(context: Context) -> list[str]:
     folders = ["/usr/include", "/usr/local/include", *map(str, Path("/usr/include").glob("*-linux-gnu"))]
     folders += [os.path.join(context.environ[name], "include") for name in ("CONDA_PREFIX",) if name in context.environ]
     folders += [folder for name in ("CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE") for folder in context.search_path(name)]
     folders += re.findall(
         r"(?:-I|-isystem) *(\S+)", " ".join(context.environ.get(n, "") for n in ("CFLAGS", "CXXFLAGS"))
     )
+    return folders
+
+
+def _system_headers(context: Context, code: TargetSources) -> Iterator[Obstacle]:
+    folders = _header_folders(context)
     script_text = "\n".join(code.scripts.values())
     for row in facts.load("building")["system_headers"]:
         pattern = re.compile(row["header"])
@@ -118,10 +131,10 @@ def _system_headers(context: Context, code: TargetSources) -> Iterator[Obstacle]
         ):
             continue
         if not any(file.as_posix().endswith(f"/{name}") for file in source_files(code.root)):
-            fix = f"run `sudo apt install {row['apt']}`; with no root, `conda install -c conda-forge {row['conda']}`"
+            fix = f"run `cudaenv setup`, which fetches {row['conda']} with no root; or have {row['apt']} installed"
             message = f"{code.place(path, number)} includes {name}, which this machine does not have"
             if not (_FETCHES.search(script_text) or _is_fetched(code, row["conda"]) or _is_built_apart(code, path)):
-                yield Obstacle("system-header-missing", message, fix, is_certain=path.name in script_text)
+                yield Obstacle("system-header-missing", message, fix, path.name in script_text, row["conda"])
 
 
 def _is_fetched(code: TargetSources, library: str) -> bool:

@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 from cudaenv.base import host
+from cudaenv.base.files import parse_toml, read_text
 from cudaenv.base.settings import Settings
+from cudaenv.catalog import facts
 from cudaenv.store.entries import Store
 
 PAYLOAD = Path(__file__).parents[1] / "payload"
@@ -71,12 +73,15 @@ def attachment_script_path(settings: Settings) -> Path:
 def attachment_files(store: Store) -> dict[Path, str]:
     """A module, whose bytecode Python keeps, then the script that a .pth file runs with `project` and `site`."""
     settings = store.settings
+    # An attachment checks that `package` still exists, so this file never moves.
     places = {"python": python(), "package": __file__, "launcher": launcher_path(settings), "index": store.index}
     places |= {"shims": settings.shim_home, "global": settings.global_file}
     cudaenv = {name: str(path) for name, path in places.items()}
     script = attachment_script_path(settings)
-    folder = script.with_suffix("")
+    folder, rows = script.with_suffix(""), parse_toml(read_text(facts.DATA / "compat.toml"))
     return {
+        folder / "_cudaenv_compat.py": payload_text("compat.py")
+        + f"\n\ninstall({rows['attributes']!a}, {rows['modules']!a})\n",
         folder / "_cudaenv_attach.py": payload_text("attach.py"),
         script: _ATTACHMENT.format(folder=str(folder), cudaenv=cudaenv),
     }

@@ -6,16 +6,20 @@ from typing import NamedTuple
 
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import is_number, is_prefix, major, minor
+from cudaenv.builder.diagnosis import missing_libraries
 from cudaenv.builder.environment import BuildEnvironment
 from cudaenv.builder.hardware import choose_architectures, choose_jobs
 from cudaenv.builder.options import BuildOptions
 from cudaenv.builder.plan import BuildStep
 from cudaenv.environments.installer import Installer
+from cudaenv.install.prefixes import ensure_libraries
 from cudaenv.install.request import Size
 from cudaenv.machine.interpreter import Interpreter, chosen_python, environment_to_change
 from cudaenv.machine.pythons import named
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
 from cudaenv.project.detect import project_root
+from cudaenv.selection import pin
+from cudaenv.selection.pin import ON
 from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.workflows import sync
@@ -72,7 +76,29 @@ def prepare(store: Store, steps: list[BuildStep], wanted: sync.Options, options:
         if match.venv:
             sync.advise_on_requirements(store, match.pin_file.parent)
     interpreter = interpreter or environment_to_change(context, project_root(context) / ".venv", "build")
-    return build_environment(store, Installer.of(context, interpreter, prefers_pip=True), steps, options)
+    environment = build_environment(store, Installer.of(context, interpreter, prefers_pip=True), steps, options)
+    _pin_for_jit(environment, steps)
+    return environment._replace(libraries=system_libraries(store, steps, only_recipes=True))
+
+
+def system_libraries(store: Store, steps: list[BuildStep], *, only_recipes: bool = False) -> Path | None:
+    names = missing_libraries(store.context, [step for step in steps if step.recipe or not only_recipes])
+    return ensure_libraries(store, names) if names else None
+
+
+def _pin_for_jit(environment: BuildEnvironment, steps: list[BuildStep]) -> None:
+    """torch compiles again unless the job has the same compilers and architectures, which only the pin can give it."""
+    store, selection = environment.store, select(environment.store.context)
+    sources = [step.sources for step in steps if step.sources and step.kind == "jit"]
+    if not (sources and selection.scope == "local" and environment.options.repair):
+        return
+    arch = choose_architectures(store.context, environment.options.arch, environment.cuda, environment.torch, sources)
+    wanted = selection.request._replace(arch=arch and arch.names, repair=ON)
+    if wanted != selection.request:
+        pin.write(Path(str(selection.origin)), wanted)
+        store.reporter.note(
+            f"pinned arch={wanted.arch} and repair=on, so that what is built ahead is found at run time"
+        )
 
 
 def build_environment(

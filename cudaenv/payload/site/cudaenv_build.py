@@ -91,6 +91,20 @@ def _drop_pythons_debug_flag(data: "Any") -> None:
             )
 
 
+def _name_the_lock(batons: "Any") -> None:
+    """torch waits in silence, and for ever, for the lock of a JIT build that was killed."""
+    wait = batons.FileBaton.wait
+
+    def saying_so(self: "Any") -> None:
+        message = "another build holds " + self.lock_file_path + "; if none is running, it was killed: remove that file"
+        if _UNDER_BUILD or "_CUDAENV_CHECK" in os.environ:
+            raise RuntimeError(message)
+        print("cudaenv: " + message, file=sys.stderr, flush=True)
+        wait(self)
+
+    batons.FileBaton.wait = saying_so
+
+
 def _run_the_hidden_sitecustomize() -> None:
     from importlib.machinery import PathFinder
 
@@ -105,5 +119,6 @@ def _run_the_hidden_sitecustomize() -> None:
 _CHANGES = {
     "torch": _answer_for_the_gpu,
     "torch.utils.cpp_extension": _survive_a_bad_list,
+    "torch.utils.file_baton": _name_the_lock,
     "_sysconfigdata": _drop_pythons_debug_flag,
 }

@@ -87,11 +87,19 @@ class Downloads:
             raise OfflineError(url.rpartition("/")[2])
         return io.BufferedReader(RemoteFile(self.store.context, url), 1 << 16)
 
-    def fetch_to(self, url: str, path: Path, sha256: str | None) -> None:
-        """For a file that is not worth keeping."""
-        self._transfer([url], path, None, index=False)
-        if sha256:
-            _verify(Artifact("", path.name, "", sha256, None), hash_file(path), "run the command again")
+    def fetch_address(self, url: str, sha256: str | None, scratch: Path) -> Path:
+        """A file outside the sources. With a hash it is kept, and a shared copy serves; else it is `scratch`."""
+        artifact = Artifact("", "archive", "", sha256, None)
+        kept = self._cached(artifact)
+        copies = [kept, *(root / kept.relative_to(self.settings.cache) for root in self.settings.shared)]
+        if found := next((path for path in copies if sha256 and path.is_file() and hash_file(path) == sha256), None):
+            return found
+        self._transfer([url], scratch, None, index=False)
+        if not sha256:
+            return scratch
+        _verify(artifact._replace(path=urlsplit(url).path), hash_file(scratch), "run the command again")
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        return Path(shutil.move(scratch, kept))
 
     @staticmethod
     def local_path(url: str) -> Path | None:
