@@ -11,6 +11,8 @@ from cudaenv.base.host import OS
 
 # The summaries stand here so that --help imports no verb.
 VERBS = {
+    "setup": "Make a repository run: Python, torch, toolchain, packages, extensions",
+    "run": "Run a command inside the project's environment",
     "build": "Build and install the project's CUDA extensions",
     "sync": "Install and pin the CUDA that the project's torch needs",
     "install": "Install a toolkit and its gcc",

@@ -41,6 +41,7 @@ class Situation(NamedTuple):
     pinned: str | None = None  # the minor release in the pin
     day: date | None = None  # the repository's own time
     uses_torch: bool = False  # its code imports it, whatever its files say
+    by_files_alone: bool = False
 
 
 def wanted_hardware(context: Context, arch: str | None) -> Hardware:
@@ -56,7 +57,11 @@ def choose(store: Store, python: Path | None, torch: str | None, situation: Situ
     if torch:
         return _named(store, torch, situation.hardware)
     try:
-        need = detect(store.context, python, ambient=not situation.makes_venv)
+        need = (
+            Project(store.context).need()
+            if situation.by_files_alone
+            else detect(store.context, python, ambient=not situation.makes_venv)
+        )
     except NewTorchError as error:
         need = error.need._replace(cuda=_cuda_from_index(store, str(error.need.torch)))
     except DisagreementError as error:
@@ -101,6 +106,9 @@ def _only_one_that_runs(error: DisagreementError, situation: Situation) -> Need:
     """Projects offer one file for old GPUs and another for new ones."""
     rows = ((need, facts.torch(need.torch or "")) for need in error.needs)
     fitting = [need for need, row in rows if row and _builds_of(row, [need.cuda], situation.hardware)]
+    if situation.by_files_alone and len(error.needs) > 1 and len(fitting) != 1:  # `setup` shows its plan, and asks
+        newest = max(fitting or error.needs, key=lambda need: (numbers(need.torch or "0"), numbers(need.cuda)))
+        return newest._replace(warnings=(f"the project's files disagree; taking the newer, {newest.origin}",))
     if len({(need.torch, need.cuda) for need in fitting}) != 1 or not situation.hardware.gpus:
         raise error
     warning = f"the project's files disagree, and only {fitting[0].origin} fits {_machine(situation.hardware)}"

@@ -49,12 +49,24 @@ def ideal(choice: Choice, wishes: Wishes) -> Solution:
     need = choice.need
     torch = need.torch and facts.newest_patch(need.torch.partition("+")[0])
     python = _pythons(torch, wishes)[0]
-    return Solution(python, torch, need.cuda, need.cuda, {}, notes=_python_notes(python, torch, wishes))
+    return Solution(python, torch, need.cuda or None, need.cuda or None, {}, notes=_python_notes(python, torch, wishes))
 
 
 def solve(store: Store, choice: Choice, wishes: Wishes) -> Solution:
     """Raises UnavailableError with what stopped the first choice, and the flag that gets past it."""
     return _Solver(store, wishes).solve(choice)
+
+
+def obtainable_toolkit(store: Store, cuda: str, wishes: Wishes) -> str:
+    """For a torch that is installed."""
+    solver = _Solver(store, wishes)
+    try:
+        return solver.toolkit(cuda, wishes.nearest_toolkit)
+    except UnavailableError as error:
+        if store.settings.offline:
+            return cuda
+        nearest = solver.toolkit(cuda, accepts_nearest=True)
+        raise UnavailableError(str(error), f"add --nearest to take {nearest}. Or: {error.hint}") from None
 
 
 class _Solver:
@@ -68,7 +80,7 @@ class _Solver:
     def solve(self, choice: Choice) -> Solution:
         first = ideal(choice, self._wishes)
         pinned = [one.name for one in self._wishes.requirements if one.specifier]
-        tasks.run_all([partial(self._index.files, name) for name in ("torch", *pinned)], workers=8)
+        tasks.run_all([partial(self._index.files, name) for name in pinned], workers=8)
         if first.torch is None:
             return self._with_python(first, _pythons(None, self._wishes))[0]
         builds = [TorchBuild(first.torch, choice.need.cuda), *choice.as_good]
@@ -93,7 +105,7 @@ class _Solver:
         fallback = problem = None
         for number, build in enumerate(dict.fromkeys(builds)):
             try:
-                toolkit = self._toolkit(build.cuda, nearest_toolkit)
+                toolkit = self.toolkit(build.cuda, nearest_toolkit)
                 solution, lacking = self._with_wheels(Solution("", build.version, build.cuda, toolkit, {}))
             except UnavailableError as error:
                 problem = problem if number else error
@@ -141,7 +153,7 @@ class _Solver:
             notes = (f"{lacking[possible[0]][0]} has no wheel for Python {possible[0]}; taking Python {python}",)
         return solution._replace(python=python, notes=notes), lacking[python]
 
-    def _toolkit(self, cuda: str, accepts_nearest: bool) -> str:
+    def toolkit(self, cuda: str, accepts_nearest: bool) -> str:
         if not self._wishes.needs_toolkit or self._store.toolkit(cuda):
             return cuda
         if self._toolkits is None:

@@ -35,16 +35,16 @@ def project_lock(store: Store, root: Path) -> Iterator[None]:
 @contextmanager
 def staged_environment(store: Store, root: Path, python: str) -> Iterator[Interpreter]:
     """An empty environment, which becomes the project's .venv if the block ends well. The caller holds the lock."""
-    folder, base = root / NAME, machine_python(store, python)
+    folder = root / NAME
     with installing(store):
-        own = None if base else ensure_python(store, python)
-        if own:
-            record_use(own, folder)
+        base = base_python(store, python)
+        if base.program.is_relative_to(store.pythons):
+            record_use(store.pythons / python, folder)
     staged = _unused_name(root)
     staged.mkdir()
     try:
         (staged / _UNFINISHED).touch()
-        interpreter = _create(store, base.program if base else program_of(Python("", own)), python, staged)
+        interpreter = _create(store, base.program, python, staged)
         yield interpreter
         if numbers(python) >= (3, 6):
             attach(store, interpreter, root, final_site=folder / interpreter.site.relative_to(staged))
@@ -71,7 +71,12 @@ def interpreter_of(store: Store, folder: Path) -> Interpreter:
     return interpreter
 
 
-def machine_python(store: Store, version: str) -> Interpreter | None:
+def base_python(store: Store, version: str) -> Interpreter:
+    """This machine's, or else one from conda-forge."""
+    return _machine_python(store, version) or interpreter_of(store, ensure_python(store, version))
+
+
+def _machine_python(store: Store, version: str) -> Interpreter | None:
     """One of this minor version that can make an environment and build for it."""
     context, home = store.context, store.context.home or Path("/")
     folders = list(map(Path, context.search_path()))

@@ -27,6 +27,8 @@ class Dependency(NamedTuple):
     address: str | None = None  # a git URL, a file's URL, or an absolute folder
     group: str | None = None  # set for one that is optional
     note: str | None = None  # how a line that pip would reject was understood
+    without_kernels: bool = False  # it has a recipe, but the project uses only its Python code
+    is_implied: bool = False  # by a build, or by another package
 
     @property
     def is_from_index(self) -> bool:

@@ -46,6 +46,7 @@ class Match(NamedTuple):
     gcc: str | None
     python: str | None  # that the project names
     venv: "Solution | None" = None  # for the environment that is to be made
+    remark: str | None = None  # for the pin, beside its version
 
 
 def find_match(store: Store, options: Options) -> Match:
@@ -215,7 +216,7 @@ def _write_pin(store: Store, match: Match, request: Request) -> None:
         request = current._replace(repair=request.repair, arch=request.arch, compat=request.compat)
     if request == current:
         return
-    pin.write(path, request, f"{NEAREST} {match.need.cuda}" if stands_in else None)
+    pin.write(path, request, f"{NEAREST} {match.need.cuda}" if stands_in else match.remark)
     shown = PIN_NAME if path.parent == store.context.directory else path
     replaced = f", in place of {current.version}" if current and current.version not in ("", request.version) else ""
     store.reporter.note(f"pinned {' with '.join(request.lines())} in {shown}{replaced}")

@@ -25,3 +25,8 @@ def first_error(text: str) -> list[str]:
         elif _EXCEPTION.match(line) and not _ONLY_A_CONSEQUENCE.search(line):
             return [f"{place}: {line.strip()[:_LONGEST]}" if place else line.strip()[:_LONGEST]]
     return []
+
+
+def last_exception(text: str) -> str | None:
+    """With the file and line that raised it."""
+    return next(iter(first_error(text[text.rfind("Traceback (most recent call last)") :])), None)

@@ -1,0 +1,124 @@
+import os
+import shlex
+import sys
+import tempfile
+from contextlib import ExitStack
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cudaenv.base import tasks
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.reporter import Status
+from cudaenv.cli.build_report import print_result
+from cudaenv.cli.common import json_option, open_store, print_json
+from cudaenv.cli.setup_report import plan_document, plan_lines, with_outcome
+from cudaenv.cli.sync import arch_option, python_version_option
+from cudaenv.diagnose.explain import explain
+from cudaenv.diagnose.summary import EnvironmentSummary
+from cudaenv.environments.venv import project_lock
+from cudaenv.project.detect import project_root
+from cudaenv.project.needs import Requested
+from cudaenv.setup.options import SetupOptions
+from cudaenv.setup.plan import make_plan
+from cudaenv.setup.resolution import Resolution
+from cudaenv.store.entries import Store
+from cudaenv.workflows.setup import Outcome, carry_out
+from cudaenv.workflows.sync import without_active_environment
+
+
+def _day(_context: click.Context, _option: click.Parameter, value: str | None) -> date | str | None:
+    try:
+        return value if value in (None, "latest") else date.fromisoformat(str(value))
+    except ValueError:
+        raise click.BadParameter("give a day such as 2022-06-13, or `latest`") from None
+
+
+@click.command("setup")
+@click.option(
+    "--entry",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A script that must start.",
+)
+@click.option("--date", "day", metavar="DATE|latest", callback=_day, help="Take the packages of this day.")
+@python_version_option
+@click.option("--python", type=click.Path(path_type=Path), help="Add to this environment, and make none.")
+@click.option("--torch", metavar="VERSION", help="Use this torch, such as 2.7.1 or 2.7.1+cu128.")
+@click.option("--nearest", is_flag=True, help="Accept the nearest CUDA, torch and exact pins that can be had.")
+@arch_option
+@click.option("--jobs", "-j", type=click.IntRange(1), help="Compile this many files at a time.")
+@click.option("--extra", multiple=True, metavar="NAME", help="Add an optional group or package.")
+@click.option("--without", multiple=True, metavar="NAME", help="Leave a package or a build target out.")
+@click.option("--fresh", is_flag=True, help="Replace the .venv that cudaenv made.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--dry-run", is_flag=True, help="Show the plan, and run none of the project's code.")
+@json_option
+def setup_command(
+    entry: tuple[Path, ...],
+    extra: tuple[str, ...],
+    without: tuple[str, ...],
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+    **given: Any,
+) -> int:
+    """Make this repository run: its Python, torch, toolchain, packages, submodules and extensions."""
+    if given["fresh"] and given["python"]:
+        raise click.UsageError("--fresh replaces .venv, and --python names an environment; give either")
+    tasks.raise_on_termination()
+    store = without_active_environment(open_store())
+    options = SetupOptions(Requested(tuple(Path(os.path.abspath(path)) for path in entry), extra, without), **given)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cudaenv-")))
+        if not dry_run:
+            stack.enter_context(project_lock(store, project_root(store.context)))
+        with store.reporter.progress(lambda: Status("working out the plan")):
+            plan = make_plan(store, options)
+            resolution = Resolution(store, plan, scratch)
+            if not (dry_run and store.settings.offline):
+                resolution.resolve()
+            document = plan_document(store, plan, resolution)
+            lines = plan_lines(store, plan, resolution, document)
+        for warning in document["warnings"]:
+            store.reporter.warn(warning)
+        for line in lines:
+            click.echo(line, err=as_json or not dry_run)
+        if dry_run:
+            if as_json:
+                print_json(document)
+            return 0
+        _confirm(yes)
+        outcome = carry_out(
+            store, plan, resolution, scratch, lambda place, result: print_result(place, as_json, result)
+        )
+    if as_json:
+        print_json(with_outcome(document, outcome))
+    return _conclude(store, outcome, as_json)
+
+
+def _confirm(yes: bool) -> None:
+    """It fetches from the addresses that it has shown, and runs the project's build scripts."""
+    if not (yes or sys.stdin.isatty()):
+        raise CudaenvError("nothing was done, since there is no terminal to ask at", "add --yes to go on")
+    if not (yes or click.confirm("go on?", default=True, err=True)):
+        raise CudaenvError("nothing was done")
+
+
+def _conclude(store: Store, outcome: Outcome, as_json: bool) -> int:
+    failed = [check for check in outcome.checks if check.error]
+    for check in failed:
+        with check.log.open("rb") as file:
+            verdict = explain(file, EnvironmentSummary.here(store))
+        fix = f"\nfix: {verdict.fix}" if verdict.cause != "unknown" else ""
+        store.reporter.note(f"cudaenv: the imports of {check.entry} fail: {check.error}{fix}\nlog: {check.log}")
+    working = [check.entry for check in outcome.checks if not check.error]
+    is_whole = not failed and not any(result.failure for result in outcome.results)
+    if working:
+        following = f"; next: cudaenv run python {shlex.quote(working[0])}" if is_whole else ""
+        click.echo(f"the imports of {', '.join(working)} work{following}", err=as_json)
+    elif is_whole:
+        click.echo("it is set up, with no script found to check; next: cudaenv run python", err=as_json)
+    return 0 if is_whole else 1

@@ -1,0 +1,278 @@
+"""Resolving packages as of a day, by uv. A package that cannot be had as it was then moves forward alone."""
+
+import re
+import subprocess
+from collections.abc import Iterable
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from cudaenv.base import tasks
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.versions import minor, numbers
+from cudaenv.catalog import distributions, facts
+from cudaenv.environments import pythons
+from cudaenv.environments.installer import applies_to, uv_command, uv_environ
+from cudaenv.machine.interpreter import Interpreter
+from cudaenv.project.dependency import FILE, Dependency
+from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index
+from cudaenv.sources.registry import Sources
+from cudaenv.store.entries import Store
+
+_MOST_ROUNDS = 60
+_MENTION = re.compile(
+    r"(?:depends? on|you require|no versions? of|and(?= [\w.-]+[<>=])) "
+    r"([A-Za-z0-9][\w.-]*\w)(?:\[[^]]*\])?(?:\{[^}]*\})?((?:[<>=!~]=?[\w.*+]*\w\*?,?)*)"
+)
+_FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
+_MANYLINUX_KNOWN = "2021-12-01"
+# They build other packages, and must know this Python and this torch.
+_TOOLS = ("setuptools", "wheel", "pip", "ninja")
+
+
+class Resolver:
+    def __init__(self, store: Store, interpreter: Interpreter, day: date | None, nearest: bool, scratch: Path) -> None:
+        self._store, self._interpreter, self._day, self._nearest, self._scratch = (
+            store,
+            interpreter,
+            day,
+            nearest,
+            scratch,
+        )
+        self._python = minor(interpreter.version)
+        self.index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
+        self.notes: list[str] = []
+        self.left_out: set[str] = set()  # built apart, or not wanted
+        self.needs_torch: dict[str, str] = {}  # releases whose own build imports torch
+        self.cutoffs: dict[str, str] = {}  # a later day for each that has moved forward, or `false` for none
+        self._constraints: list[str] = []
+        self._breaks: list[str] = []  # bounds that stand in for the day, where the index has no dates
+        self._fixed: list[str] = []  # torch's own wheels
+        self._wanted: list[Dependency] = []
+        self._torch_day: str | None = None
+        self._torch_needs: set[str] = set()
+
+    def with_torch(self, lines: list[str], bounds: list[str], released: str | None) -> None:
+        self._fixed += lines
+        self._constraints += bounds
+        self._torch_day = released
+        self._torch_needs = set(self._pins(self._compile(lines, dated=False))) if lines else set()
+        self.cutoffs |= {name: "false" for name in self._torch_needs if distributions.comes_with_torch(name)}
+        self.cutoffs |= {canonicalize_name(re.split(r"[^\w.-]", line)[0]): "false" for line in lines}
+
+    def keep(self, versions: dict[str, str]) -> None:
+        self._constraints += [f"{name}=={version}" for name, version in versions.items()]
+        self.cutoffs |= dict.fromkeys(versions, "false")
+
+    def resolve(self, more: Iterable[Dependency] = ()) -> dict[str, str]:
+        """Each package's name, and the line that installs exactly it."""
+        added = [one for one in more if not one.requirement or applies_to(one.requirement, self._python)]
+        tasks.run_all([partial(self.index.files, one.name) for one in added if one.requirement], workers=8)
+        self._check_dates()
+        self._wanted += map(self._obtainable, added)
+        for _ in range(_MOST_ROUNDS):
+            done = self._compile(
+                [*self._fixed, *(one.text for one in self._wanted if one.name not in self.left_out)], check=False
+            )
+            if done.returncode:
+                self.get_past(done.stderr)
+                continue
+            pins = self._pins(done)
+            versions = {name: found[1] for name, line in pins.items() if (found := re.search(r"==([^\s;=]+)", line))}
+            tasks.run_all([partial(self.index.files, name) for name in versions], workers=8)
+            if not [name for name, version in versions.items() if self._to_first_wheel(name, Version(version))]:
+                return pins
+        raise CudaenvError("the packages could not be resolved", "try --date latest, or leave some out with --without")
+
+    def options(self) -> list[str]:
+        if not self._day:
+            return []
+        cutoffs = {name: self._cutoff(name) for name in (*_TOOLS, *self.cutoffs)}
+        exceptions = (f"{name}={day if day == 'false' else _end_of(day)}" for name, day in sorted(cutoffs.items()))
+        return [f"--exclude-newer={_end_of(str(self._day))}", *(f"--exclude-newer-package={one}" for one in exceptions)]
+
+    def get_past(self, output: str) -> None:
+        """Changes one thing that uv's failure names, or raises."""
+        text = " ".join(output.split())
+        if failed := _FAILED_BUILD.search(text):
+            self._past_build(canonicalize_name(failed[1]), failed[2], text)
+            return
+        mentioned = [(canonicalize_name(name), specifier.rstrip(",")) for name, specifier in _MENTION.findall(text)]
+        if "No solution found" not in text:
+            raise CudaenvError(f"uv cannot resolve the packages:\n{_indented(output)}", "run the command again")
+        if any(self._move_forward(name, specifier) for name, specifier in mentioned):
+            return
+        named = [one for one in self._wanted if re.search(rf"(?<![\w.-]){re.escape(one.name)}(?![\w-])", text)]
+        if not any(self._loosen(one) for one in sorted(named, key=lambda one: -one.rank)):
+            raise self._conflict("these lines cannot hold together", named, output)
+
+    def _obtainable(self, one: Dependency) -> Dependency:
+        """Before uv is asked, since it would build an old sdist just to read its dependencies."""
+        requirement, files = one.requirement, self.index.files(one.name) if one.requirement else []
+        if requirement is None or one.name in self.left_out:
+            return one
+        allowed = [file for file in files if requirement.specifier.contains(file.version, prereleases=True)]
+        is_lacking = files and (not allowed or pythons.lacking_wheels(self.index, [requirement], self._python))
+        if is_lacking and (nearest := self._nearest_with_wheel(files, requirement)):
+            problem = f"{one.evidence}: {requirement} has no wheel for Python {self._python}"
+            if self._nearest or one.rank != FILE:
+                self.notes.append(f"{problem}; taking {nearest.version}")
+                requirement = Requirement(f"{one.name}=={nearest.version}")
+            elif not any(not file.tags and file.allows(self._python) for file in allowed):
+                raise CudaenvError(problem, f"add --nearest to take {nearest.version}, or choose --python-version X.Y")
+        self._move_forward(one.name, str(requirement.specifier))
+        if current := [
+            f for f in self._before_cutoff(one.name) if f.version in requirement.specifier and not f.is_yanked
+        ]:
+            self._to_first_wheel(one.name, current[-1].version, requirement.specifier)
+        return one._replace(requirement=requirement)
+
+    def _nearest_with_wheel(self, files: list[IndexFile], requirement: Requirement) -> IndexFile | None:
+        named = max((numbers(one.version) for one in requirement.specifier), default=())
+        usable = [file for file in files if self._is_usable_wheel(file)]
+        return next((file for file in usable if file.version.release >= named), usable[-1] if usable else None)
+
+    def _to_first_wheel(self, name: str, version: Version, allowed: SpecifierSet | None = None) -> bool:
+        """For a compiled package with no wheel for this Python. Says whether it moved."""
+        if self.cutoffs.get(name) == "false" or not self._day:
+            return False
+        if any(file.version == version and file.is_wheel_for(self._python) for file in self._before_cutoff(name)):
+            return False
+        bounds = [
+            allowed or SpecifierSet(),
+            *(one.requirement.specifier for one in self._wanted if one.name == name and one.requirement),
+        ]
+        later = (file for file in self.index.files(name) if file.version >= version and self._is_usable_wheel(file))
+        first = next((file for file in later if all(file.version in bound for bound in bounds)), None)
+        return bool(first and is_for_this_platform(first) and self._set_cutoff(name, first.date))
+
+    def _move_forward(self, name: str, specifier: str) -> bool:
+        """To the first release that a line or another package can use, if the day has none."""
+        try:
+            wanted = SpecifierSet(specifier)
+        except InvalidSpecifier:
+            return False
+        is_exact = specifier.startswith("==") and "*" not in specifier
+        files = self.index.files(name) if self._day and self.cutoffs.get(name) != "false" else []
+        usable = [
+            f
+            for f in files
+            if wanted.contains(f.version, is_exact) and (is_exact or not f.is_yanked) and f.allows(self._python)
+        ]
+        usable = [file for file in usable if file.is_wheel_for(self._python)] or [
+            file for file in usable if not file.tags
+        ]
+        if not usable or set(usable) & set(self._before_cutoff(name)):
+            return False
+        floor = self._torch_day if name in self._torch_needs and name != "numpy" else None
+        return self._set_cutoff(name, max(filter(None, (usable[0].date, floor)), default=None))
+
+    def _past_build(self, name: str, version: str, text: str) -> None:
+        if re.search(r"No module named '?torch|depends on `torch`", text):
+            self.left_out.add(name)
+            self.needs_torch[name] = version
+            return
+        if "No solution found" in text and any(
+            self._move_forward(canonicalize_name(n), s.rstrip(",")) for n, s in _MENTION.findall(text)
+        ):
+            return
+        later = [
+            file for file in self.index.files(name) if file.version > Version(version) and file.allows(self._python)
+        ]
+        first = next(filter(self._is_usable_wheel, later), later[0] if later else None)
+        pinned = [
+            one
+            for one in self._wanted
+            if one.name == name and one.requirement and first and first.version not in one.requirement.specifier
+        ]
+        is_stuck = not first or f"{name}>={first.version}" in self._constraints
+        if not first or is_stuck or not all(self._nearest or one.rank != FILE for one in pinned):
+            raise self._conflict(f"{name} {version} does not build", pinned, text[-1500:], name)
+        self.notes.append(f"{name} {version} does not build here; taking {first.version}")
+        self._wanted = [one._replace(requirement=Requirement(name)) if one in pinned else one for one in self._wanted]
+        self._constraints.append(f"{name}>={first.version}")
+        self._set_cutoff(name, first.date)
+
+    def _loosen(self, one: Dependency) -> bool:
+        """conda's pins and those in instructions give way by themselves; a requirements file's only with --nearest."""
+        if not (one.requirement and one.requirement.specifier and (self._nearest or one.rank != FILE)):
+            return False
+        self.notes.append(f"{one.evidence}: {one.requirement} conflicts with the rest, so its version is left open")
+        self._wanted[self._wanted.index(one)] = one._replace(requirement=Requirement(one.name))
+        return True
+
+    def _conflict(self, problem: str, lines: list[Dependency], output: str, name: str | None = None) -> CudaenvError:
+        listed = "".join(f"\n  {one.evidence}: {one.text}" for one in lines)
+        hints = [f"--without {name or (lines[-1].name if lines else 'NAME')} leaves one out"]
+        if not self._nearest and any(one.requirement and one.requirement.specifier for one in lines):
+            hints.insert(0, "--nearest loosens the pins")
+        hints += ["--date latest takes today's releases"] if self._day else []
+        return CudaenvError(f"{problem}, with Python {self._python}:{listed}\n{_indented(output)}", "; ".join(hints))
+
+    def _check_dates(self) -> None:
+        if self._day and not any(file.date for file in self.index.files("setuptools")):
+            bounds = [f"{row.name}<{row.version}" for row in distributions.known_breaks() if row.date > str(self._day)]
+            self.notes.append(f"the index has no upload dates, so a table of known breaks stands in for {self._day}")
+            self._breaks, self._day = bounds, None
+
+    def _compile(
+        self, lines: list[str], *, dated: bool = True, check: bool = True
+    ) -> "subprocess.CompletedProcess[str]":
+        named = {one.name for one in self._wanted if one.requirement and one.requirement.specifier}
+        breaks = [line for line in self._breaks if line.partition("<")[0] not in named]  # the project's own word stands
+        files = {"constraints": [*self._constraints, *breaks], "excludes": sorted(self.left_out), "requirements": lines}
+        for name, rows in files.items():
+            (self._scratch / f"{name}.txt").write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
+        arguments = ["requirements.txt", "--constraints=constraints.txt", "--excludes=excludes.txt", "--no-header"]
+        arguments += ["--no-annotate", "--color=never", f"--python={self._interpreter.program}"]
+        context = self._store.context
+        command = uv_command(context, "pip", "compile", *arguments, *(self.options() if dated else []))
+        environ = uv_environ(context, context.environ)
+        done = subprocess.run(command, env=environ, cwd=self._scratch, capture_output=True, text=True, errors="replace")
+        if check and done.returncode:
+            raise CudaenvError(f"uv cannot resolve torch:\n{_indented(done.stderr)}", "run the command again")
+        return done
+
+    def _pins(self, done: "subprocess.CompletedProcess[str]") -> dict[str, str]:
+        lines = (line for line in done.stdout.splitlines() if line[:1].isalnum())
+        pins = {str(canonicalize_name(re.split(r"[^\w.-]", line)[0])): line for line in lines}
+        return pins | {str(canonicalize_name(re.split(r"[^\w.-]", line)[0])): line for line in self._fixed}
+
+    def _cutoff(self, name: str) -> str:
+        if not self._day:
+            return "false"
+        later = [self._torch_day or "", _wheels_of(self._python)] if name in _TOOLS else []
+        return self.cutoffs.get(name) or max([str(self._day), *later])
+
+    def _before_cutoff(self, name: str) -> list[IndexFile]:
+        cutoff = self._cutoff(name)
+        return [file for file in self.index.files(name) if cutoff == "false" or (file.date or "0") <= cutoff]
+
+    def _set_cutoff(self, name: str, day: str | None) -> bool:
+        is_later = bool(day and self._day and day > self._cutoff(name))
+        if is_later:
+            self.cutoffs[name] = str(day)
+        return is_later
+
+    def _is_usable_wheel(self, file: IndexFile) -> bool:
+        return file.is_wheel_for(self._python) and not (file.is_yanked or file.version.is_prerelease)
+
+
+def _wheels_of(python: str) -> str:
+    """A day by which the packaging tools knew this Python, and today's tags for wheels."""
+    released = facts.python_dates().get(python, str(date.today()))
+    return max(str(date.fromisoformat(released) + timedelta(days=180)), _MANYLINUX_KNOWN)
+
+
+def _end_of(day: str) -> str:
+    return f"{day}T23:59:59Z"
+
+
+def _indented(output: str) -> str:
+    lines = [line for line in output.strip().splitlines() if line.strip() and not line.startswith("warning:")]
+    return "\n".join(f"  | {line}" for line in lines[-12:])

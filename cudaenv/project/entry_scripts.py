@@ -1,0 +1,55 @@
+"""The scripts that a user of a repository will run first."""
+
+import os
+import re
+from pathlib import Path
+
+from cudaenv.project.c_code import text_of
+from cudaenv.project.tree import is_vendored
+from cudaenv.project.written import instruction_files
+
+# One of each kind is taken, in this order.
+_KINDS = (r"train|^main|^run|^launch|^exp_runner", r"demo|infer|predict|^app$|^render|^gen", r"^test|^eval|^val")
+_USUAL_FOLDERS = (".", "tools", "scripts", "src", "tool")
+_NO_ENTRY = re.compile(r"setup|download|convert|prepar|preprocess|install|conftest|__init__")
+
+
+def find_entries(root: Path, files: list[Path]) -> list[Path]:
+    """What the instructions run comes before what only has a usual name."""
+    scripts = [path for path in files if path.suffix == ".py" and not is_vendored(path.relative_to(root))]
+    scripts = [path for path in scripts if not _NO_ENTRY.search(path.stem.lower()) and not _tests_a_part(root, path)]
+    named = _named_in_instructions(root, files, scripts)
+    usual = [path for path in scripts if path.parent.relative_to(root).as_posix() in _USUAL_FOLDERS]
+    candidates = [*named, *sorted(usual, key=lambda path: (len(path.parts), len(path.name)))]
+    found: list[Path] = []
+    for kind in _KINDS:
+        fitting = [path for path in candidates if re.search(kind, path.stem.lower()) and path not in found]
+        found += [min(fitting, key=lambda path: (path not in named, path not in usual))] if fitting else []
+    return found or named[:1]
+
+
+def _named_in_instructions(root: Path, files: list[Path], scripts: list[Path]) -> list[Path]:
+    documents = [path for path in instruction_files(root) if path.parent == root or "readme" not in path.name.lower()]
+    text = "\n".join(text_of(path) for path in documents if path.name != "setup.py")
+    for name in dict.fromkeys(re.findall(r"[\w./-]+\.sh\b", text)):
+        text += text_of(root / name) if not os.path.isabs(name) and ".." not in name else ""
+    names = re.findall(r"(?m)(?:python[\d.]*|torchrun|launch|deepspeed)\b(?:[^\n]|\\\n){0,200}?([\w./-]+\.py)\b", text)
+    modules = re.findall(r"python[\d.]* -m ([\w.]+)", text)
+    # Commands that the package installs.
+    for path in (
+        path for path in files if path.name in ("setup.py", "pyproject.toml") and len(path.parts) - len(root.parts) <= 2
+    ):
+        modules += re.findall(r"""\w["']? *= *["']?([\w.]+):\w+""", text_of(path))
+    names += [module.replace(".", "/") + ".py" for module in modules]
+    by_name: dict[str, list[Path]] = {}
+    for path in scripts:
+        by_name.setdefault(path.name, []).append(path)
+    found = []
+    for name in (name.lstrip("./") for name in dict.fromkeys(names)):
+        found += [path for path in by_name.get(Path(name).name, []) if path.as_posix().endswith(f"/{name}")][:1]
+    return list(dict.fromkeys(found))
+
+
+def _tests_a_part(root: Path, path: Path) -> bool:
+    """Such as the test beside an extension's setup.py."""
+    return path.parent != root and (path.with_name("setup.py").exists() or "tests" in path.relative_to(root).parts)

@@ -1,0 +1,243 @@
+"""What a repository needs before its entry scripts start: what it lists, and what they import and nothing lists."""
+
+import functools
+import os
+import re
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from cudaenv.base.errors import CudaenvError
+from cudaenv.catalog import distributions, recipes
+from cudaenv.catalog.recipes import Recipe
+from cudaenv.project.c_code import text_of
+from cudaenv.project.dependencies import package_dependencies, read_dependencies
+from cudaenv.project.dependency import FILE, IMPORT, Dependency, from_line
+from cudaenv.project.detect import Project
+from cudaenv.project.entry_scripts import find_entries
+from cudaenv.project.extensions import BuildTarget, find_targets
+from cudaenv.project.import_graph import ImportGraph
+from cudaenv.project.imports import Import, read_imports
+from cudaenv.project.need import Evidence
+from cudaenv.project.submodules import Submodule, missing_submodules
+from cudaenv.project.tree import is_vendored, source_files
+from cudaenv.project.written import instruction_files
+
+COMMAND_LINE = Evidence("the command line", 0, "")
+
+
+class Requested(NamedTuple):
+    """By the user."""
+
+    entries: tuple[Path, ...] = ()
+    extras: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+
+
+class Needs(NamedTuple):
+    entries: list[Path]
+    packages: list[Dependency]  # several may have one name
+    optional: list[Dependency]
+    unresolved: dict[str, Evidence]  # imports that nothing provides
+    targets: list[BuildTarget]
+    submodules: list[Submodule]
+    uses_torch: bool
+    notes: list[str]
+
+
+def read_needs(project: Project, requested: Requested, day: date | None) -> Needs:
+    return _Reader(project, requested, day).read()
+
+
+def recipe_of(one: Dependency) -> Recipe | None:
+    if one.without_kernels:
+        return None
+    by_address = recipes.of_address(one.address) if one.address and one.source != "path" else None
+    return by_address or recipes.named(one.name)
+
+
+class _Reader:
+    def __init__(self, project: Project, requested: Requested, day: date | None) -> None:
+        self._project, self._root, self._requested, self._day = project, project.root, requested, day
+        self._files = list(source_files(project.root))
+        self._without = {canonicalize_name(name.strip("./")) for name in requested.without}
+        self._targets = [one for one in find_targets(project.root) if not self._is_left_out(one)]
+        self._submodules = [one for one in missing_submodules(project.root) if not self._is_left_out(one)]
+
+    def read(self) -> Needs:
+        entries = list(self._requested.entries) or find_entries(self._root, self._files)
+        graph = ImportGraph(self._root, [*self._files, *entries])
+        imports = [one for entry in entries for one in graph.outside_imports(entry, _is_published)]
+        listed = read_dependencies(self._project)
+        packages = [*listed.required, *self._extras(listed.optional)]
+        for folder in {target.folder for target in self._targets if target.kind == "python"} - {self._root}:
+            packages += package_dependencies(self._project, folder)
+        packages += self._linked_recipes()
+        unresolved: dict[str, Evidence] = {}
+        for one in imports:
+            if not self._is_provided(one, packages):
+                if found := self._imported(one):
+                    packages.append(found)
+                elif one.when != "call":
+                    unresolved.setdefault(one.module[0], self._evidence(one))
+        packages = [one for one in self._with_kernels(packages) if not self._is_own(one)]
+        packages += self._required_recipes(packages)
+        optional = [one._replace(group="optional") for one in packages if self._is_optional(one)]
+        packages = [one for one in packages if not self._is_optional(one) and not self._without & _names(one)]
+        taken = {one.name for one in packages}
+        optional += [*listed.optional, *self._imported_elsewhere()]
+        optional = list({one.name: one for one in optional if one.name not in taken and one.group != "-"}.values())
+        uses_torch = "torch" in taken or any(
+            re.search(r"(?m)^(import|from) torch\b", text) for text in self._texts.values()
+        )
+        return Needs(entries, packages, optional, unresolved, self._targets, self._submodules, uses_torch, listed.notes)
+
+    @functools.cached_property
+    def _texts(self) -> dict[Path, str]:
+        own = (path for path in self._files if path.suffix == ".py" and not is_vendored(path.relative_to(self._root)))
+        return {path: text_of(path) for path in own}
+
+    @functools.cached_property
+    def _own_names(self) -> set[str]:
+        """The distributions and compiled modules that the project itself makes, or that its missing submodules will."""
+        scripts = [text for target in self._targets for text in target.scripts().values()]
+        scripts += [text_of(self._root / name) for name in ("setup.py", "pyproject.toml")]
+        named = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*|\bload\(\s*)["']([\w-]+)""", "\n".join(scripts))
+        named += [one.folder.name for one in self._submodules]
+        named += [recipe.name for one in self._submodules if (recipe := recipes.of_address(one.url))]
+        return set(map(canonicalize_name, named))
+
+    def _is_left_out(self, one: BuildTarget | Submodule) -> bool:
+        return bool(
+            self._without
+            & {canonicalize_name(one.folder.relative_to(self._root).as_posix()), canonicalize_name(one.folder.name)}
+        )
+
+    def _is_own(self, one: Dependency) -> bool:
+        """The project's own fork wins over upstream."""
+        return (
+            one.source != "path"
+            and bool(_names(one) & self._own_names)
+            and not distributions.comes_with_torch(one.name)
+        )
+
+    def _extras(self, optional: list[Dependency]) -> Iterator[Dependency]:
+        for word in self._requested.extras:
+            chosen = [
+                one for one in optional if canonicalize_name(word) in (canonicalize_name(one.group or ""), *_names(one))
+            ]
+            typed = from_line(word, COMMAND_LINE, FILE, (self._root,))
+            if not (chosen or typed):
+                raise CudaenvError(
+                    f"--extra {word}: that is no group and no package", "`cudaenv setup --dry-run` lists them"
+                )
+            yield from (one._replace(group=None, rank=FILE) for one in chosen or filter(None, [typed]))
+
+    def _is_provided(self, one: Import, packages: list[Dependency]) -> bool:
+        recipe = recipes.of_import(one.module[0])
+        wanted = distributions.providers(one.module) | ({recipe.name} if recipe else set())
+        return bool(wanted & self._own_names or any(wanted & _names(package) for package in packages))
+
+    def _imported(self, one: Import) -> Dependency | None:
+        recipe = recipes.of_import(one.module[0])
+        name = recipe.name if recipe else distributions.of_import(one.module)
+        return Dependency(name, Requirement(name), "index", self._evidence(one), IMPORT) if name else None
+
+    def _linked_recipes(self) -> Iterator[Dependency]:
+        """A README often just links to a CUDA package's repository. It counts if the code imports that package."""
+        documents = (path for path in instruction_files(self._root) if path.suffix.lower() in (".md", ".rst"))
+        for path in documents:
+            for number, line in enumerate(text_of(path).split("\n"), 1):
+                linked = filter(None, map(recipes.of_address, re.findall(r"https?://git[\w./#-]+", line)))
+                for recipe in (one for one in linked if "optional" not in line.lower() and self._sure_import(one)):
+                    evidence = Evidence(path.relative_to(self._root).as_posix(), number, line.strip()[:300])
+                    yield Dependency(recipe.name, Requirement(recipe.name), "index", evidence, IMPORT)
+
+    def _imports_of(self, recipe: Recipe) -> list[Import]:
+        naming = ((path, text) for path, text in self._texts.items() if any(name in text for name in recipe.imports))
+        found = (one for path, text in naming for one in read_imports(path, text))
+        return [one for one in found if not one.level and one.module[0] in recipe.imports]
+
+    def _sure_import(self, recipe: Recipe) -> Import | None:
+        return next((one for one in self._imports_of(recipe) if one.when == "always"), None)
+
+    def _is_optional(self, one: Dependency) -> bool:
+        """A CUDA package that only instructions name, and that the code imports only under a guard or in a comment."""
+        recipe = recipe_of(one)
+        if not recipe or one.rank == FILE or one.source == "path" or recipe.bounded_by:
+            return False
+        pattern = re.compile(rf"(?m)^[ \t#]*(import|from) ({'|'.join(recipe.imports)})\b")
+        is_named = any(pattern.search(text) for text in self._texts.values())
+        return is_named and all(place.when == "optional" for place in self._imports_of(recipe))
+
+    def _imported_elsewhere(self) -> Iterator[Dependency]:
+        for recipe in recipes.all_recipes().values():
+            for place in self._imports_of(recipe)[:1] if not recipe.ops else ():
+                if recipe.name not in self._own_names:
+                    yield Dependency(
+                        recipe.name, Requirement(recipe.name), "index", self._evidence(place), IMPORT, group="optional"
+                    )
+
+    def _required_recipes(self, packages: list[Dependency]) -> list[Dependency]:
+        taken = {name for one in packages for name in _names(one)} | self._own_names
+        wanted = ((one, name) for one in packages if (recipe := recipe_of(one)) for name in recipe.requires)
+        return [
+            Dependency(name, Requirement(name), "index", one.evidence, IMPORT)
+            for one, name in wanted
+            if name not in taken
+        ]
+
+    def _with_kernels(self, packages: list[Dependency]) -> list[Dependency]:
+        """mmcv is four distributions: by its major version, and by whether its kernels are wanted."""
+        family = [recipe for recipe in recipes.all_recipes().values() if recipe.ops]
+        names = {name for recipe in family for name in (recipe.name, recipe.without_ops)}
+        own = sorted((one for one in packages if one.name in names and one.requirement), key=lambda one: one.rank)
+        users = [one for one in packages if one.name in family[0].bounded_by]
+        users_here = self._own_names & set(family[0].bounded_by)
+        if not (own or users):
+            return packages
+        first = (own or users)[0]
+        specifier = str(own[0].requirement.specifier) if own and own[0].requirement else ""
+        imported = {
+            ".".join(parts)
+            for one in self._imports_of(family[0])
+            if one.when != "optional"
+            for parts in one.candidates()
+        }
+        version = _generation(family[0].imports[0], {one.name for one in own}, specifier, imported, self._day)
+        recipe = next(one for one in family if version in SpecifierSet(one.releases))
+        needs_kernels = users or users_here or any(name.startswith(recipe.ops) for name in imported)
+        if needs_kernels or (own and own[0].name == recipe.name and own[0].rank != IMPORT):
+            chosen = first._replace(name=recipe.name, requirement=Requirement(recipe.name + specifier))
+        else:
+            plain = Requirement(recipe.without_ops + (specifier or recipe.releases))
+            chosen = first._replace(name=plain.name, requirement=plain, without_kernels=True)
+        return [*(one for one in packages if one not in own), chosen._replace(source="index", address=None)]
+
+    def _evidence(self, one: Import) -> Evidence:
+        text = text_of(one.path).split("\n")[one.line - 1].strip()
+        return Evidence(Path(os.path.relpath(one.path, self._root)).as_posix(), one.line, text[:300])
+
+
+def _generation(name: str, listed: set[str], specifier: str, imported: set[str], day: date | None) -> str:
+    """A version on the right side of a release that changed a package: by the project's words, its code or its day."""
+    change = next(row for row in distributions.known_breaks() if row.name == name)
+    stated = re.search(r"(==|>=|~=)\s*(\d+)|<", specifier)
+    if stated:
+        return "1" if not stated[2] and change.version not in SpecifierSet(specifier) else stated[2] or change.version
+    is_old = f"{name}-full" in listed or imported & set(change.removed) or (day and str(day) < change.date)
+    return "1" if is_old else change.version
+
+
+def _names(one: Dependency) -> set[str]:
+    recipe = recipe_of(one)
+    return {one.name, recipe.name} if recipe else {one.name}
+
+
+def _is_published(parts: tuple[str, ...]) -> bool:
+    return bool(distributions.of_import(parts) or recipes.of_import(parts[0]))

@@ -1,0 +1,19 @@
+"""What the user asks of `setup`."""
+
+from datetime import date
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from cudaenv.project.needs import Requested
+
+
+class SetupOptions(NamedTuple):
+    requested: Requested = Requested()
+    day: date | Literal["latest"] | None = None  # None: the repository's own
+    python: Path | None = None
+    python_version: str | None = None
+    torch: str | None = None
+    nearest: bool = False
+    arch: str | None = None
+    jobs: int | None = None
+    fresh: bool = False

@@ -1,0 +1,131 @@
+"""Sorting a project's packages into those that uv installs and those that are built apart."""
+
+import ctypes.util
+import re
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+
+from cudaenv.base.host import OS
+from cudaenv.builder.plan import BuildStep, local_step, requirement_step
+from cudaenv.builder.requirements import python_requirements
+from cudaenv.catalog import distributions
+from cudaenv.project.c_code import text_of
+from cudaenv.project.dependency import FILE, IMPORT, Dependency, from_line
+from cudaenv.project.extensions import BuildTarget
+from cudaenv.project.need import Evidence
+from cudaenv.project.needs import Needs, recipe_of
+
+_WITH_A_WINDOW = re.compile(r"opencv-(contrib-)?python")
+
+
+class SortedPackages(NamedTuple):
+    resolved: list[Dependency]  # by uv
+    companions: list[Dependency]  # each has a release for each torch
+    fetched: list[tuple[Dependency, BuildStep]]  # by the builder
+    local: list[BuildStep]
+    plain_folders: list[Path]  # packages of the project's with nothing to compile
+    replaced: set[str]  # names that uv must not bring, since another distribution stands for them
+    needs_toolkit: bool
+
+    @property
+    def steps(self) -> list[BuildStep]:
+        return [*(step for _, step in self.fetched), *self.local]
+
+
+def sort_packages(root: Path, needs: Needs, day: date | None, cuda: str | None) -> SortedPackages:
+    local = [
+        local_step(root, target, editable=target.folder == root and target.kind == "python") for target in needs.targets
+    ]
+    packages = _one_word_each(needs.packages)
+    found = SortedPackages([], [], [], local, [], set(), False)
+    for one in packages:
+        recipe = recipe_of(one)
+        if one.source == "path":
+            continue
+        if distributions.comes_with_torch(one.name) or (recipe and recipe.source == "companion" and one.requirement):
+            if one.name.startswith("torch") or recipe:
+                found.companions.append(one)
+        elif one.address and one.address.partition("#")[0].endswith(".whl") and not recipe:
+            found.resolved.append(one._replace(address=f"{one.name} @ {one.address}"))
+        elif recipe and recipe.source == "wheel" and one.requirement:
+            name = recipe.distribution_for(cuda)
+            found.resolved.append(
+                one._replace(name=name, requirement=Requirement(f"{name}{one.requirement.specifier}"))
+            )
+        elif recipe or one.address:
+            # A wheel that the README links to was built for its author's torch.
+            word = recipe.name if recipe and one.source == "url" else one.text
+            found.fetched.append((one, requirement_step(word, day)._replace(needs_gpu_code=recipe is not None)))
+            found.replaced.update({one.name, *([recipe.name, recipe.without_ops] if recipe else [])} - {""})
+        else:
+            found.resolved.append(one)
+        if recipe:
+            found.resolved.extend(_implied(recipe.needs, one.evidence))
+    _add_own_packages(root, packages, found)
+    for step in (step for step in found.local if step.sources):
+        assert step.sources
+        evidence = Evidence(step.sources.place(step.sources.target.file, 1).rpartition(":")[0], 1, "")
+        lines = python_requirements(step.sources) if step.kind == "python" else []
+        found.resolved.extend(_implied([line for line in lines if re.fullmatch(r"\w+|setuptools<\d+", line)], evidence))
+    is_lazy = any((recipe := recipe_of(one)) and recipe.compiles_at_first_use for one in packages)
+    return _headless(found._replace(needs_toolkit=bool(found.steps or is_lazy)))
+
+
+def _one_word_each(packages: list[Dependency]) -> list[Dependency]:
+    """Of the lines that name one package, the most credible decide. All of a requirements file's count."""
+    chosen: dict[str, list[Dependency]] = {}
+    for one in sorted(
+        packages, key=lambda one: (not (one.address or (one.requirement and one.requirement.specifier)), one.rank)
+    ):
+        recipe = recipe_of(one)
+        earlier = chosen.setdefault(
+            one.address or "" if one.source == "path" else recipe.name if recipe else one.name, []
+        )
+        is_also_binding = (
+            one.rank == FILE and not recipe and all(other.rank == FILE and not other.address for other in earlier)
+        )
+        if not earlier or (is_also_binding and one.text not in [other.text for other in earlier]):
+            earlier.append(one)
+    return [one for group in chosen.values() for one in group]
+
+
+def _add_own_packages(root: Path, packages: list[Dependency], found: SortedPackages) -> None:
+    """The project itself, and the folders that it says to install."""
+    named = [Path(str(one.address)) for one in packages if one.source == "path"]
+    built = {step.sources.target.folder for step in found.local if step.sources and step.kind == "python"}
+    for folder in dict.fromkeys([root, *named]):
+        script = text_of(folder / "setup.py")
+        is_package = re.search(r"\bsetup\s*\(", script) or re.search(
+            r"(?m)^\[build-system\]", text_of(folder / "pyproject.toml")
+        )
+        if folder in built or not is_package:
+            continue
+        if re.search(r"(?m)^\s*(import|from) torch\b|ext_modules", script):
+            step = local_step(root, BuildTarget(folder, "python", folder / "setup.py"), editable=True)
+            found.local.append(step._replace(needs_gpu_code=False))
+        else:
+            found.plain_folders.append(folder)
+
+
+def _implied(lines: Iterable[str], evidence: Evidence) -> list[Dependency]:
+    parsed = (from_line(line, evidence, IMPORT, ()) for line in lines)
+    return [one._replace(is_implied=True) for one in parsed if one and not distributions.comes_with_torch(one.name)]
+
+
+def _headless(found: SortedPackages) -> SortedPackages:
+    """On a server with no OpenGL, only opencv's headless build can be imported."""
+    if not OS.USES_GCC or ctypes.util.find_library("GL"):
+        return found
+    resolved = []
+    for one in found.resolved:
+        if one.requirement and _WITH_A_WINDOW.fullmatch(one.name):
+            found.replaced.add(one.name)
+            one = one._replace(
+                requirement=Requirement(f"{one.name}-headless{one.requirement.specifier}"), name=f"{one.name}-headless"
+            )
+        resolved.append(one)
+    return found._replace(resolved=resolved)

@@ -1,0 +1,175 @@
+"""All that `setup` will do, worked out before any large download. It runs none of the project's code."""
+
+import os
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+from cudaenv.base.errors import CudaenvError, UnavailableError
+from cudaenv.base.text import digest
+from cudaenv.base.versions import is_number, is_prefix, major, minor
+from cudaenv.catalog import architectures, facts
+from cudaenv.environments import venv
+from cudaenv.environments.choose_torch import Choice, Situation, choose, wanted_hardware
+from cudaenv.environments.solve import Solution, Wishes, ideal, obtainable_toolkit, solve
+from cudaenv.machine.interpreter import Interpreter, environment_to_change
+from cudaenv.machine.pythons import named
+from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
+from cudaenv.project.detect import Project
+from cudaenv.project.history import repository_date
+from cudaenv.project.need import Evidence, Need, NoTorchError
+from cudaenv.project.needs import Needs, read_needs
+from cudaenv.selection import pin
+from cudaenv.selection.select import select
+from cudaenv.setup.lock import Lock, read_lock
+from cudaenv.setup.options import SetupOptions
+from cudaenv.setup.packages import SortedPackages, sort_packages
+from cudaenv.setup.record import Record
+from cudaenv.store.entries import Store
+
+
+class Plan(NamedTuple):
+    root: Path
+    options: SetupOptions
+    day: date | None
+    needs: Needs
+    packages: SortedPackages
+    need: Need | None  # where its torch comes from
+    python_evidence: Evidence | None
+    solution: Solution
+    arch: str | None  # that the user or the pin names
+    existing: Interpreter | None  # the environment to add to; None if one is to be made
+    installed_torch: InstalledTorch | None
+    lock: Lock | None
+    needs_compat: bool  # its torch or its Python is newer than its code
+    warnings: list[str]
+
+    @property
+    def inputs(self) -> str:
+        """Changes with all that the packages are resolved from."""
+        lines = sorted(one.text for one in (*self.packages.resolved, *self.packages.companions))
+        locked = self.lock and self.lock.path.read_bytes()
+        return digest(lines, sorted(self.packages.replaced), self.options.requested.without, self.day, locked)
+
+    @property
+    def finished(self) -> Record | None:
+        """The environment's record, if its packages are as this plan would make them."""
+        record = Record.of(self.existing) if self.existing else None
+        return (
+            record
+            if record and self.existing and record.inputs == self.inputs and record.is_installed(self.existing)
+            else None
+        )
+
+
+def make_plan(store: Store, options: SetupOptions) -> Plan:
+    project = Project(store.context)
+    root, lock = project.root, read_lock(project.root)
+    day = None if options.day == "latest" else options.day or repository_date(project)
+    if lock:
+        day = date.fromisoformat(lock.day) if lock.day else None
+    needs = read_needs(project, options.requested, day)
+    if not (needs.entries or needs.packages or needs.targets or lock):
+        raise CudaenvError(
+            f"found nothing to set up in {root}", "run it in a repository, or name a script with --entry"
+        )
+    current = pin.read_to_change(root / pin.PIN_NAME)
+    arch = pin.parse_option("arch", options.arch, "--arch") if options.arch else current and current.arch
+    existing = _existing_environment(store, root, options)
+    torch = first_torch(store.context, [named(store.context, existing.program)]) if existing else None
+    _check_existing(existing, torch, options, lock)
+
+    packages, stated = sort_packages(root, needs, day, None), project.python()
+    pins = [one.requirement for one in packages.resolved if one.requirement and one.requirement.specifier]
+    python = minor(existing.version) if existing else lock.python if lock else options.python_version
+    wishes = Wishes(stated and stated[0], python, day, pins, packages.needs_toolkit, options.nearest, options.nearest)
+    situation = Situation(wanted_hardware(store.context, arch), True, None, day, needs.uses_torch)
+    need: Need | None
+    if torch:
+        need, warnings = Need(minor(torch.cuda or "0"), torch.version, torch.python.label, torch), []
+        solution = _with_installed(store, torch, wishes)
+    else:
+        given = f"{lock.torch}+cu{lock.cuda.replace('.', '')}" if lock and lock.torch and lock.cuda else options.torch
+        choice = _choice(store, given, situation)
+        need, warnings = choice.need if choice.need.torch else None, list(choice.need.warnings)
+        solution = _solved(store, choice, wishes)
+    if arch and packages.needs_toolkit and solution.toolkit:
+        architectures.check_architectures(solution.toolkit, arch)
+    warnings += [*solution.notes, *needs.notes]
+    if packages.needs_toolkit and solution.toolkit != solution.cuda:
+        warnings.append(f"CUDA {solution.cuda} cannot be had; taking {solution.toolkit}, which apex would refuse")
+    packages = sort_packages(root, needs, day, solution.cuda)
+    evidence = stated[1] if stated and stated[0] == solution.python else None
+    is_newer = _is_newer_than_its_code(project, solution, day)
+    return Plan(
+        root, options, day, needs, packages, need, evidence, solution, arch, existing, torch, lock, is_newer, warnings
+    )
+
+
+def _existing_environment(store: Store, root: Path, options: SetupOptions) -> Interpreter | None:
+    folder = root / venv.NAME
+    if options.python:
+        return environment_to_change(store.context, options.python, "setup")
+    if os.path.lexists(folder) and not venv.is_ours(folder):
+        raise CudaenvError(
+            f"{folder} was not made by cudaenv, and is left as it is",
+            f"add to it with `cudaenv setup --python {venv.NAME}`, or move it away",
+        )
+    return venv.interpreter_of(store, folder) if os.path.lexists(folder) and not options.fresh else None
+
+
+def _check_existing(
+    existing: Interpreter | None, torch: InstalledTorch | None, options: SetupOptions, lock: Lock | None
+) -> None:
+    python, wanted = (lock.python, lock.torch) if lock else (options.python_version, options.torch)
+    hint = "leave --python out to get a new environment" if options.python else "add --fresh to replace it"
+    if existing and python not in (None, minor(existing.version)):
+        raise CudaenvError(f"the environment has Python {minor(existing.version)}, not {python}", hint)
+    if torch and wanted and not is_prefix(wanted.partition("+")[0], torch.version.partition("+")[0]):
+        raise CudaenvError(f"the environment has torch {torch.version}, which is never replaced", hint)
+
+
+def _choice(store: Store, torch: str | None, situation: Situation) -> Choice:
+    """By the project's files alone: an environment that is about to be replaced says nothing."""
+    try:
+        return choose(store, None, torch, situation._replace(by_files_alone=True))
+    except NoTorchError:
+        return Choice(Need("", None, "", framework=None))
+
+
+def _solved(store: Store, choice: Choice, wishes: Wishes) -> Solution:
+    if not choice.need.torch:
+        selected = select(store.context).request.version
+        cuda = choice.need.cuda or (selected if is_number(selected) else None)
+        choice = choice._replace(need=choice.need._replace(cuda=cuda or ""))
+    if store.settings.offline:
+        try:
+            return solve(store, choice, wishes)  # from what the cache or a folder holds
+        except UnavailableError:
+            solution = ideal(choice, wishes)
+            return solution._replace(notes=(*solution.notes, "offline: the sources may lack what is planned"))
+    return solve(store, choice, wishes)
+
+
+def _with_installed(store: Store, torch: InstalledTorch, wishes: Wishes) -> Solution:
+    if wishes.needs_toolkit and not torch.cuda:
+        raise no_cuda(str(torch), torch.build)
+    cuda, selected = torch.cuda and minor(torch.cuda), select(store.context)
+    toolkit = store.toolkit(selected.request.version) if selected.scope == "local" else None
+    if cuda and toolkit and major(toolkit.version) == major(cuda):  # as an earlier run or the user has pinned it
+        release: str | None = minor(toolkit.version)
+    else:
+        release = obtainable_toolkit(store, cuda, wishes) if cuda else None
+    return Solution(str(wishes.given_python), torch.version.partition("+")[0], cuda, release, {})
+
+
+def _is_newer_than_its_code(project: Project, solution: Solution, day: date | None) -> bool:
+    if not (day and solution.torch):
+        return False
+    try:
+        stated = project.need().torch
+    except CudaenvError:
+        stated = None
+    is_later_torch = facts.torch_release(f"{minor(solution.torch)}.0").date > str(day)
+    is_later_python = facts.python_dates().get(solution.python, "9") > str(day)
+    return is_later_python or (is_later_torch and not (stated and minor(stated) == minor(solution.torch)))

@@ -1,0 +1,196 @@
+"""The exact packages of a plan, and installing them."""
+
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import read_text
+from cudaenv.base.log import Log
+from cudaenv.base.versions import numbers
+from cudaenv.builder.plan import BuildStep, products
+from cudaenv.builder.releases import day_for, source_release
+from cudaenv.catalog import distributions, facts, recipes
+from cudaenv.environments import venv
+from cudaenv.environments.installer import OLDEST_FOR_UV, Installer, packages_of, unmet
+from cudaenv.environments.resolve import Resolver
+from cudaenv.environments.torch_install import torch_requirements, wheel_requirement
+from cudaenv.machine.interpreter import Interpreter
+from cudaenv.project.dependency import IMPORT, Dependency, from_line
+from cudaenv.project.need import Evidence
+from cudaenv.setup.plan import Plan
+from cudaenv.setup.record import Record, version_in
+from cudaenv.sources import torch_wheels
+from cudaenv.sources.python_index import PythonIndex
+from cudaenv.sources.registry import Sources
+from cudaenv.store.entries import Store
+
+_ALWAYS = ("pip", "setuptools", "wheel")
+_FOR_ANY_ENVIRONMENT = Evidence("any environment", 0, "")
+
+
+class Resolution:
+    """With a lock file, or with nothing to do, no index is asked."""
+
+    def __init__(self, store: Store, plan: Plan, scratch: Path) -> None:
+        self._store, self._plan, self._scratch = store, plan, scratch
+        self._resolver: Resolver | None = None
+        self._finished = plan.finished
+        self.pins: dict[str, str] = dict(self._finished.pins) if self._finished else {}
+        self.needs_torch: dict[str, str] = dict(self._finished.needs_torch) if self._finished else {}
+        if plan.lock and not self._finished:
+            self.pins = {name: f"{name}=={version}" for name, version in plan.lock.versions.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(self._resolver.notes)) if self._resolver else []
+
+    @property
+    def is_done(self) -> bool:
+        return self._finished is not None
+
+    def resolve(self) -> None:
+        if not (self._finished or self._plan.lock) and numbers(self._plan.solution.python) >= OLDEST_FOR_UV:
+            self._resolve([])
+
+    def release_of(self, step: BuildStep) -> str | None:
+        """Of a package that is built from the index's sdist, where that is known."""
+        if not (self._resolver and step.recipe and step.recipe.source == "index") or "://" in str(step.requirement):
+            return None
+        requirement, torch = Requirement(str(step.requirement)), self._plan.solution.torch
+        file = source_release(
+            self._resolver.index, requirement, step.recipe, day_for(step.recipe, step.day, torch), torch
+        )
+        return file and str(file.version)
+
+    def download_size(self) -> int:
+        """Of what is not installed yet. uv may have some of it in its cache."""
+        have = packages_of(self._plan.existing) if self._plan.existing else {}
+        python, total = self._plan.solution.python, 0
+        for name, line in self.pins.items() if self._resolver else ():
+            assert self._resolver
+            files = [file for file in self._resolver.index.files(name) if str(file.version) == version_in(line)]
+            chosen = self._plan.solution.wheels.get(name) or next((f for f in files if f.is_wheel_for(python)), None)
+            if name not in have and (file := chosen or next((f for f in files if not f.tags), None)):
+                total += file.size or (self._resolver.index.size(file) if chosen and " @ " in line else 0)
+        return total
+
+    def install(self, installer: Installer, environ: dict[str, str], log: Log) -> None:
+        """A release that turns out not to build moves forward, and the rest is tried again."""
+        while not self._finished and not log.run(self._command(installer), installer.environ(environ), self._scratch):
+            if self._resolver is None:
+                lines = "".join(f"\n  | {line}" for line in read_text(log.path).strip().splitlines()[-12:])
+                raise CudaenvError(
+                    f"the packages could not be installed:{lines}", f"see {log.path}, and run this again"
+                )
+            self._resolver.get_past(read_text(log.path))
+            self._resolve([])
+            log.restart()
+
+    def add(self, lines: list[str], installer: Installer, environ: dict[str, str], log: Log) -> None:
+        """What the built packages turn out to depend on. All that is installed stays as it is, if it can."""
+        wanted = (
+            from_line(str(one), Evidence("a built package", 0, ""), IMPORT, ())
+            for one in unmet(installer.interpreter, lines)
+        )
+        more = [
+            one for one in wanted if one and not one.group and one.is_from_index and one.name not in self._left_out()
+        ]
+        if more and not self._plan.lock:
+            self._finished = None
+            if installer.uses_uv:
+                self._resolve(more)
+            else:
+                self._plan.packages.resolved.extend(more)
+            self.install(installer, environ, log)
+
+    def record(self, built: dict[str, dict[str, object]]) -> Record:
+        options = self._resolver.options() if self._resolver else self._earlier_options()
+        day = str(self._plan.day) if self._plan.day else None
+        return Record(self._plan.inputs, day, self.pins, options, built, self.needs_torch)
+
+    def _earlier_options(self) -> list[str]:
+        earlier = self._plan.lock or self._plan.finished
+        return earlier.uv_options if earlier else []
+
+    def _command(self, installer: Installer) -> list[str]:
+        plan = self._plan
+        if plan.lock:
+            return installer.install("--requirements", plan.lock.path, *plan.lock.uv_options)
+        if self._resolver:
+            lines, options = list(self.pins.values()), ["--no-deps", *self._resolver.options()]
+        else:  # pip cannot resolve as of a day, but so old a Python has only old releases
+            bounds = facts.torch_bounds(plan.solution.torch or "99")
+            lines, options = (
+                [*torch_requirements(plan.solution), *bounds, *(one.text for one in plan.packages.resolved)],
+                [],
+            )
+        (self._scratch / "install.txt").write_text("\n".join(lines), encoding="utf-8")
+        return installer.install("-r", self._scratch / "install.txt", *options)
+
+    def _left_out(self) -> set[str]:
+        without = {canonicalize_name(name) for name in self._plan.options.requested.without}
+        apart = {recipe.name for recipe in recipes.all_recipes().values() if recipe.source == "git"}
+        own = {name for step in self._plan.packages.local if step.sources for name in products(step.sources)}
+        listed = {one.name for one in self._plan.packages.resolved}
+        return {*without, *apart, *self._plan.packages.replaced, *self.needs_torch, *(own - listed)}
+
+    def _resolve(self, more: list[Dependency]) -> None:
+        if self._resolver is None:
+            self._resolver = self._new_resolver()
+            tools = [Dependency(name, Requirement(name), "index", _FOR_ANY_ENVIRONMENT, IMPORT) for name in _ALWAYS]
+            numpy = [Dependency("numpy", Requirement("numpy"), "index", _FOR_ANY_ENVIRONMENT, IMPORT)]
+            more = [*self._plan.packages.resolved, *tools, *(numpy if self._plan.solution.torch else []), *more]
+        self.pins = self._resolver.resolve(more)
+        self.needs_torch |= self._resolver.needs_torch
+
+    def _new_resolver(self) -> Resolver:
+        plan, solution = self._plan, self._plan.solution
+        interpreter = plan.existing or venv.base_python(self._store, solution.python)
+        resolver = Resolver(self._store, interpreter, plan.day, plan.options.nearest, self._scratch)
+        resolver.left_out |= self._left_out()
+        lines = torch_requirements(solution)
+        if plan.installed_torch:  # with all that came with it
+            resolver.left_out |= {name for name in packages_of(interpreter) if distributions.comes_with_torch(name)}
+        if solution.torch:
+            lines += self._companions(resolver)
+            resolver.with_torch(lines, facts.torch_bounds(solution.torch), facts.torch_release(solution.torch).date)
+        if plan.existing and plan.options.python:
+            resolver.keep(self._to_keep(plan.existing))
+        return resolver
+
+    def _companions(self, resolver: Resolver) -> list[str]:
+        """torchaudio and its kin, in the release that was built for this torch."""
+        solution, found = self._plan.solution, []
+        downloads = Sources(self._store).downloads
+        own = (
+            solution.own_index
+            if solution.wheels
+            else torch_wheels.own_index(downloads, str(solution.torch), solution.cuda or "")
+        )
+        index = PythonIndex(downloads, [own]) if own and solution.cuda else resolver.index
+        for name in {one.name for one in self._plan.packages.companions} - {
+            "torch",
+            *solution.wheels,
+            *resolver.left_out,
+        }:
+            if file := torch_wheels.companion(index, name, str(solution.torch), solution.python):
+                found.append(wheel_requirement(name, file, by_address=bool(own)))
+            else:
+                resolver.left_out.add(name)
+                resolver.notes.append(
+                    f"{name} has no wheel for torch {solution.torch}; `cudaenv build {name}` compiles it"
+                )
+        return found
+
+    def _to_keep(self, interpreter: Interpreter) -> dict[str, str]:
+        """In someone else's environment, only what the project's own lines rule out is changed."""
+        lines = [one.text for one in self._plan.packages.resolved if one.requirement]
+        ruled_out = {
+            canonicalize_name(one.name)
+            for one in unmet(interpreter, [*lines, *facts.torch_bounds(self._plan.solution.torch or "99")])
+        }
+        return {
+            name: one.version for name, one in packages_of(interpreter).items() if name not in ruled_out and one.version
+        }

@@ -1,0 +1,257 @@
+"""`setup`: carrying out a plan, one step after another. Each step finds what an earlier run has finished."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cudaenv.base import tasks
+from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import read_text
+from cudaenv.base.log import Log
+from cudaenv.base.reporter import Status
+from cudaenv.base.text import digest, redact
+from cudaenv.builder.checkout import guarding
+from cudaenv.builder.environment import BuildEnvironment
+from cudaenv.builder.hardware import choose_architectures
+from cudaenv.builder.options import BuildOptions
+from cudaenv.builder.plan import BuildStep, requirement_step
+from cudaenv.builder.releases import within_stated_range
+from cudaenv.builder.run import Result, run_steps
+from cudaenv.builder.undo import change
+from cudaenv.compiler import journal
+from cudaenv.diagnose.explain.first_error import first_error
+from cudaenv.environments import git, venv
+from cudaenv.environments.attach import attach
+from cudaenv.environments.choose_torch import Choice
+from cudaenv.environments.installer import Installer, packages_of
+from cudaenv.environments.torch_install import make_loadable
+from cudaenv.install.request import Size
+from cudaenv.machine.binaries import is_module
+from cudaenv.machine.interpreter import Interpreter
+from cudaenv.machine.programs import system_program
+from cudaenv.project.detect import Project
+from cudaenv.project.need import Need
+from cudaenv.project.needs import read_needs
+from cudaenv.project.tree import source_files
+from cudaenv.selection import pin
+from cudaenv.selection.pin import NEAREST, ON, PIN_NAME, SYSTEM, Request
+from cudaenv.selection.select import select
+from cudaenv.setup.check import Check, check_entry
+from cudaenv.setup.packages import sort_packages
+from cudaenv.setup.plan import Plan
+from cudaenv.setup.record import Record
+from cudaenv.setup.resolution import Resolution
+from cudaenv.store.entries import Store
+from cudaenv.toolchain.environment import chosen_environment
+from cudaenv.toolchain.resolve import resolve
+from cudaenv.workflows import build, sync
+from cudaenv.workflows.run import activated
+
+Report = Callable[[BuildEnvironment, Result], None]
+
+
+class Outcome(NamedTuple):
+    results: list[Result]
+    checks: list[Check]
+    versions: dict[str, str]  # of all that is installed
+
+
+class _BuildsFailedError(Exception):
+    """Keeps the environment that --fresh was to replace."""
+
+    def __init__(self, results: list[Result]) -> None:
+        self.results = results
+
+
+def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, report: Report) -> Outcome:
+    """The caller holds the project's lock."""
+    store = sync.without_active_environment(Store(store.context._replace(start=plan.root)))
+    plan, folder = _with_submodules(store, plan), plan.root / venv.NAME
+    if plan.existing:
+        _install(store, plan, resolution, plan.existing)
+        interpreter, results = plan.existing, _build(store, plan, resolution, plan.existing, report)
+    elif not folder.exists():  # it appears as soon as it has its packages, so that a rerun goes on from there
+        with venv.staged_environment(store, plan.root, plan.solution.python) as staged:
+            _install(store, plan, resolution, staged)
+        interpreter = venv.interpreter_of(store, folder)
+        results = _build(store, plan, resolution, interpreter, report)
+    else:
+        try:
+            results = _replace(store, plan, resolution, report)
+        except _BuildsFailedError as error:
+            store.reporter.note(f"{venv.NAME} is as it was, since the new one is not whole")
+            return Outcome(error.results, [], {})
+        interpreter = venv.interpreter_of(store, folder)
+    if plan.options.python and (plan.root / PIN_NAME).exists():
+        attach(store, interpreter, plan.root)
+    checks = _check(store, plan, interpreter, scratch)
+    return Outcome(results, checks, {name: one.version for name, one in packages_of(interpreter).items()})
+
+
+def _replace(store: Store, plan: Plan, resolution: Resolution, report: Report) -> list[Result]:
+    """The pin and the modules in the checkout belong to the old environment until the new one is whole."""
+    with change(store) as undo, venv.staged_environment(store, plan.root, plan.solution.python) as staged:
+        undo.protect([plan.root / PIN_NAME, *(path for path in source_files(plan.root) if is_module(path))])
+        _install(store, plan, resolution, staged)
+        results = _build(store, plan, resolution, staged, report)
+        if any(result.failure for result in results):
+            raise _BuildsFailedError(results)
+    return results
+
+
+def _with_submodules(store: Store, plan: Plan) -> Plan:
+    """Fetches them, and adds the targets that they hold."""
+    for submodule in plan.needs.submodules:
+        name = submodule.folder.relative_to(submodule.owner).as_posix()
+        store.reporter.note(f"fetching the submodule {name}")
+        try:
+            with store.reporter.progress(partial(Status, f"fetching the submodule {name}")):
+                if store.context.output_of("git", "-C", submodule.owner, "ls-files", "--", name):
+                    git.update_submodules(store.context, submodule.owner, name)
+                else:  # the project came as an archive, which records no commit
+                    git.clone(store.context, submodule.url, plan.day, submodule.folder)
+        except CudaenvError as error:  # a build that needs it will say so
+            store.reporter.warn(str(error))
+    if not plan.needs.submodules:
+        return plan
+    needs = read_needs(Project(store.context), plan.options.requested, plan.day)
+    packages = sort_packages(plan.root, needs, plan.day, plan.solution.cuda)
+    return plan._replace(needs=needs, packages=packages)
+
+
+def _install(store: Store, plan: Plan, resolution: Resolution, interpreter: Interpreter) -> None:
+    """The toolchain comes while torch does, unless a package may need its gcc."""
+    log = Log(store.builds / "logs" / f"packages-{digest(plan.root, length=8)}.log")
+
+    def packages() -> None:
+        if not resolution.is_done:
+            store.reporter.note(f"installing {len(resolution.pins) or 'the'} packages")
+        with store.reporter.progress(lambda: Status(f"installing packages: {log.last_line[:80]}")):
+            resolution.install(Installer.of(store.context, interpreter), _with_compiler(store), log)
+
+    has_compiler = system_program(store.context, "cc") is not None
+    jobs: list[Callable[[], None]] = [partial(_pin_toolchain, store, plan, resolution), packages]
+    tasks.run_all(jobs, 2 if has_compiler else 1, awaits_clean_up=True)
+    if not plan.options.python:
+        make_loadable(interpreter, plan.solution.torch or "99")
+    earlier = Record.of(interpreter)
+    resolution.record(earlier.built if earlier else {}).save(interpreter)
+
+
+def _pin_toolchain(store: Store, plan: Plan, resolution: Resolution) -> None:
+    """A repository that compiles nothing gets no toolkit. It gets a pin only to hold compat=on."""
+    solution, compiles = plan.solution, plan.packages.needs_toolkit or bool(resolution.needs_torch)
+    if not (compiles or plan.needs_compat):
+        return
+    if not solution.toolkit:
+        raise CudaenvError(
+            "the project compiles CUDA code, and names no torch and no CUDA", "run `cudaenv local VERSION` first"
+        )
+    path = plan.root / PIN_NAME
+    if not compiles:
+        current = sync.read_pin(path) or Request(SYSTEM)
+        pin.write(path, current._replace(compat=current.compat or ON))
+        return
+    need = Need(solution.toolkit, solution.torch, "setup", framework="torch" if solution.torch else None)
+    match = sync.match_for(
+        store, path, Choice(need, needs_repair=True), plan.arch or _architectures_for_jit(store, plan)
+    )
+    request = match.request._replace(compat=match.request.compat or (ON if plan.needs_compat else None))
+    remark = f"{NEAREST} {solution.cuda}" if solution.cuda and solution.toolkit != solution.cuda else None
+    sync.apply(
+        store,
+        match._replace(request=request, remark=remark),
+        sync.Options(size=Size.MINIMAL, nearest=plan.options.nearest),
+    )
+
+
+def _architectures_for_jit(store: Store, plan: Plan) -> str | None:
+    """What is built ahead is found at run time only if the job is given the same list."""
+    sources = [step.sources for step in plan.packages.local if step.sources and step.kind == "jit"]
+    chosen = choose_architectures(store.context, None, plan.solution.toolkit, None, sources) if sources else None
+    return chosen and chosen.names
+
+
+def _with_compiler(store: Store) -> dict[str, str]:
+    """On a machine with no compiler of its own, the toolchain's gcc builds any sdist."""
+    if system_program(store.context, "cc") is None:
+        with suppress(CudaenvError):
+            return chosen_environment(store, resolve(store, select(store.context)))
+    return dict(store.context.environ)
+
+
+def _build(store: Store, plan: Plan, resolution: Resolution, interpreter: Interpreter, report: Report) -> list[Result]:
+    installer, earlier = Installer.of(store.context, interpreter), Record.of(interpreter)
+    built: dict[str, dict[str, Any]] = dict(earlier.built) if earlier else {}
+    log = Log(store.builds / "logs" / f"packages-{digest(plan.root, length=8)}.log")
+    results: list[Result] = []
+    if steps := [*_fetched_steps(plan, resolution, interpreter), *plan.packages.local]:
+        options = BuildOptions(
+            plan.arch, plan.options.jobs, deps=False, prebuilt=store.settings.switch("prebuilt") is not False
+        )
+        environment = build.build_environment(store, installer, steps, options, build.system_libraries(store, steps))
+        have = packages_of(interpreter)
+        done = {
+            asked for asked, row in built.items() if row["arch"] == environment.arch and set(row["names"]) <= set(have)
+        }
+        results = run_steps(
+            environment, [s for s in steps if redact(s.requirement or "") not in done], partial(report, environment)
+        )
+        for result in (one for one in results if one.step.requirement and one.status == "built"):
+            row = {
+                "exact": result.step.exact,
+                "arch": environment.arch,
+                "names": result.built.names,
+                "requires": result.built.requires,
+            }
+            built[redact(str(result.step.requirement))] = row
+        resolution.record(built).save(interpreter)
+    _install_plain_folders(store, plan, installer, log)
+    requires = [line for row in built.values() for line in row["requires"]]
+    requires += [line for result in results for line in result.built.requires]
+    origins = {str(folder) for folder in plan.packages.plain_folders}
+    own = (one for one in packages_of(interpreter).values() if origins and one.origin in origins)
+    requires += [line for one in own for line in one.metadata.get_all("Requires-Dist", [])]
+    with store.reporter.progress(lambda: Status(f"installing packages: {log.last_line[:80]}")):
+        resolution.add(requires, installer, _with_compiler(store), log)
+    resolution.record(built).save(interpreter)
+    return results
+
+
+def _fetched_steps(plan: Plan, resolution: Resolution, interpreter: Interpreter) -> list[BuildStep]:
+    steps = [within_stated_range(step, interpreter) for _, step in plan.packages.fetched]
+    steps += [
+        requirement_step(f"{name}=={version}")._replace(needs_gpu_code=False)
+        for name, version in resolution.needs_torch.items()
+    ]
+    if plan.lock:
+        return [requirement_step(exact)._replace(needs_gpu_code=False) for exact in plan.lock.built.values()]
+    return steps
+
+
+def _install_plain_folders(store: Store, plan: Plan, installer: Installer, log: Log) -> None:
+    """Editable, so that the checkout is what runs."""
+    installed = {one.origin for one in packages_of(installer.interpreter).values() if one.is_editable}
+    for folder in (folder for folder in plan.packages.plain_folders if str(folder) not in installed):
+        store.reporter.note(f"installing {'the project' if folder == plan.root else folder.name} itself")
+        with guarding(store, [folder]) as journals:
+            events = journals / "install.jsonl"
+            journal.record(events, "started")
+            works = log.run(installer.install("--no-deps", "--editable", folder), installer.environ(), plan.root)
+        if not works:
+            error = (first_error(read_text(log.path)) or [log.last_line])[0]
+            store.reporter.warn(f"{folder} could not be installed as a package: {error}; see {log.path}")
+
+
+def _check(store: Store, plan: Plan, interpreter: Interpreter, scratch: Path) -> list[Check]:
+    """With just what `cudaenv run` would give them."""
+    inside = Store(store.context._replace(environ=activated(store.context.environ, interpreter.scripts.parent)))
+    selection = select(inside.context)
+    environ = chosen_environment(inside, resolve(inside, selection) if selection.scope == "local" else None)
+    checks = []
+    for entry in plan.needs.entries:
+        with store.reporter.progress(partial(Status, f"trying the imports of {entry.name}")):
+            checks.append(check_entry(store, interpreter, environ, plan.root, entry, scratch))
+    return checks
