@@ -52,11 +52,14 @@ class Progress:
             running = (event for event in events if event["event"] == "slot" and event["process"] not in ended)
             underway += sum(time.time() - event["time"] for event in running)
         left *= taken / expected if expected else 1
-        seconds = max(left - underway, left / 10) / self._jobs
+        seconds = (left - underway) / self._jobs
         active = [number for number in self._journals.copy() if number not in self._ended] or [0]
         title = self._steps[active[0]].title
         which = f" ({active[0] + 1} of {len(self._steps)})" if len(self._steps) > 1 else ""
-        text = f"{title}{which}: {files_done} of {files} files compiled, about {human_time(seconds)} left"
+        rest = f"about {human_time(seconds)} left" if underway < left else "slower than expected"
+        if files_done == files:
+            rest = "linking and checking" if files else "preparing"
+        text = f"{title}{which}: {files_done} of {files} files compiled, {rest}"
         return Status(text, files_done / files if files else None)
 
 

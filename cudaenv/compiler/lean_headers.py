@@ -69,6 +69,8 @@ def _umbrellas(headers: Path, code: str) -> dict[str, str]:
     # These parts call operators, and leave it to ATen.h to declare them.
     callers = [whole["ATen/Functions.h"], *(c_code.code_of(path) for name in parts if (path := _find(headers, name)))]
     names |= {name for text in callers for name in re.findall(r"(\w+)\(", _INCLUDE.sub("", text))}
+    others = (c_code.code_of(path) for name in rules["callers"] if (path := _find(headers, name)))
+    names |= {name for text in others for name in re.findall(r"\bat::(\w+)\(", text)}
     operators = names | {_VARIANT.sub("", name) for name in names} | {name.strip("_") for name in names}
     unused = {name for name in _INCLUDE.findall(whole["ATen/Functions.h"]) if Path(name).stem not in operators}
     bindings = ["torch/csrc/python_headers.h", *(rules["bindings"] if re.search(rules["binds"], code) else [])]

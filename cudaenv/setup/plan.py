@@ -93,17 +93,26 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
         choice = _choice(store, given, situation)
         need, warnings = choice.need if choice.need.torch else None, list(choice.need.warnings)
         solution = _solved(store, choice, wishes)
-    if arch and packages.needs_toolkit and solution.toolkit:
-        architectures.check_architectures(solution.toolkit, arch)
+    if arch and packages.needs_toolkit and solution.toolkit and architectures.lacking(solution.toolkit, arch):
+        named, arch = arch, _served_by(solution.toolkit, arch)
+        warnings.append(f"CUDA {solution.toolkit} cannot build for {named}; building for {arch}, which runs there")
     warnings += [*solution.notes, *needs.notes]
     if packages.needs_toolkit and solution.toolkit != solution.cuda:
-        warnings.append(f"CUDA {solution.cuda} cannot be had; taking {solution.toolkit}, which apex would refuse")
+        warnings.append(f"CUDA {solution.cuda} cannot be had; taking {solution.toolkit}, which torch accepts")
     packages = sort_packages(root, needs, day, solution.cuda)
     evidence = stated[1] if stated and stated[0] == solution.python else None
     is_newer = _is_newer_than_its_code(project, solution, day)
     return Plan(
         root, options, day, needs, packages, need, evidence, solution, arch, existing, torch, lock, is_newer, warnings
     )
+
+
+def _served_by(cuda: str, arch: str) -> str:
+    """Code for 8.0 runs on 8.6, as torch's own does."""
+    gpus = [int(name.rstrip("af")) for name, _ in architectures.parse(arch)]
+    served = architectures.for_gpus(cuda, gpus, None)
+    architectures.check_architectures(cuda, served)
+    return served
 
 
 def _existing_environment(store: Store, root: Path, options: SetupOptions) -> Interpreter | None:

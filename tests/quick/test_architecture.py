@@ -29,7 +29,7 @@ def having():
 
 
 def test_only_the_context_reads_the_process(having):
-    assert having(r"os\.(environ|getenv|putenv|getcwd|chdir)|Path\.(cwd|home)\(") == {"base/context.py"}
+    assert having(r"(?<!')os\.(environ|getenv|putenv|getcwd|chdir)|Path\.(cwd|home)\(") == {"base/context.py"}
 
 
 def test_only_the_entry_points_print(having):

@@ -59,6 +59,7 @@ requests = st.builds(
     st.sampled_from([None, "14.29", "14.44+unsupported"]),
     st.sampled_from([None, "on", "off"]),
     st.sampled_from([None, "on"]),
+    st.sampled_from([None, "on", "off"]),
 )
 
 

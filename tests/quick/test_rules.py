@@ -63,7 +63,7 @@ def test_default_targets(cuda, gpus, torch, arch):
 
 def test_retargeting():
     old = ["-c", "a.cu", "-gencode", "arch=compute_30,code=sm_30", "-arch=sm_35", "-O2"]
-    assert architectures.retargeted(old, "8.6") == ["-gencode=arch=compute_86,code=sm_86", "-c", "a.cu", "-O2"]
+    assert architectures.retargeted(old, "8.6", "11.8") == ["-gencode=arch=compute_86,code=sm_86", "-c", "a.cu", "-O2"]
     assert architectures.cmake_list("7.0;8.6+PTX") == "70-real;86"
 
 

@@ -10,6 +10,8 @@ from cudaenv.cli.group import VERBS
 
 # Each runs in a project that pins 12.1 and has torch 2.3.1.
 LINES = {
+    "setup": ["setup", "setup --fresh --python .venv"],
+    "run": ["run", "run nvcc a.cu"],
     "build": ["build --dry-run", "build --dry-run --jobs 2 causal-conv1d"],
     "sync": ["sync", "sync --dry-run --json"],
     "install": ["install 12.1.0 --minimal", "install 11.8 --dry-run", "install banana"],

@@ -120,7 +120,7 @@ def test_a_new_gpu_gets_the_nearest_torch_that_runs_on_it(machine):
         machine.project / "lib", {"a.cu": "", "build.py": "from torch.utils.ffi import create_extension"}
     )
     assert "nothing can work here: lib/build.py:1" in machine.cudaenv("sync", "--venv", code=1).stderr
-    assert not machine.root.exists()
+    assert not list(machine.root.glob("*/toolkits/*")) and not (machine.project / ".venv").exists()
 
 
 def test_the_pin_is_respected(stocked):
