@@ -77,7 +77,9 @@ class Attempt(NamedTuple):
         environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, imports)))
         if tools:
             environ["PATH"] = os.pathsep.join([str(tools / "bin"), environ["PATH"]])
-        return environ | ({} if environment.options.repair else {"_CUDAENV_NO_REPAIR": "1"})
+        if not environment.options.repair:
+            return environ | {"_CUDAENV_NO_REPAIR": "1"}
+        return {"CMAKE_POLICY_VERSION_MINIMUM": "3.5"} | environ  # CMake 4 refuses a project that asks for less
 
     def _settings(self) -> journal.BuildSettings:
         environment, store = self.environment, self.environment.store

@@ -68,6 +68,8 @@ class Placer:
             for *parents, _ in (parts for parts in place.candidates() if parts[-1:] == (leaf,)):
                 if not place.level and parents in ([], package):
                     continue  # by the name that it is installed under
+                if parents[-1:] == [leaf] and package[-1:] != [leaf]:
+                    continue  # `from .nms import nms` takes a function from the module
                 folder = next(
                     (one for one in self._resolved(place, parents, target) if one.is_relative_to(target)), None
                 )

@@ -21,7 +21,7 @@ from cudaenv.project.c_code import text_of
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.obstacles import TargetSources
 
-CMAKE_FOLDER = "build-cudaenv"
+CMAKE_MARK = ".cudaenv"
 
 
 class BuildStep(NamedTuple):
@@ -85,7 +85,7 @@ def local_step(root: Path, target: BuildTarget, editable: bool) -> BuildStep:
     if target.kind == "jit":
         command = f"cudaenv build {place}"
     elif target.kind == "cmake":
-        output = shlex.quote(f"{path}/{CMAKE_FOLDER}".removeprefix("./"))
+        output = shlex.quote(f"{path}/{cmake_folder(target).name}".removeprefix("./"))
         command = f"cmake -S {place} -B {output} && cmake --build {output}"
     elif target.kind == "script":
         command = f"cd {place} && {shlex.join(script_command(target))}"
@@ -95,7 +95,16 @@ def local_step(root: Path, target: BuildTarget, editable: bool) -> BuildStep:
         command = f"cd {place} && python {shlex.quote(target.file.name)} install"
     sources = TargetSources(root, target)
     own = (recipes.named(name) for name in sorted(products(sources)))  # the project's own copy of a known package
-    return BuildStep(path, command, sources, editable=editable, recipe=next(filter(None, own), None))
+    step = BuildStep(path, command, sources, editable=editable, recipe=next(filter(None, own), None))
+    return step._replace(needs_gpu_code=not target.is_binding)
+
+
+def cmake_folder(target: BuildTarget) -> Path:
+    """`build` only where a binding looks for the library there, and the user has no such folder."""
+    usual = target.folder / "build"
+    is_looked_for = any(re.search(r"""["']\.\./build["'/]""", text_of(one)) for one in target.folder.glob("*/setup.py"))
+    is_free = not os.path.lexists(usual) or (usual / CMAKE_MARK).exists()
+    return usual if is_looked_for and is_free else target.folder / "build-cudaenv"
 
 
 def script_command(target: BuildTarget) -> list[str]:
@@ -122,6 +131,8 @@ def needs(step: BuildStep, other: BuildStep) -> bool:
     if step.recipe and other.recipe and other.recipe.name in step.recipe.after:
         return True
     own, theirs = step.sources.target, other.sources.target
+    if own.is_binding and theirs.kind != "python" and own.folder.is_relative_to(theirs.folder):
+        return True
     texts = [step.sources.script_text, *(text_of(own.folder / name) for name in ("pyproject.toml", "requirements.txt"))]
     text = re.sub(r"(?m)(^|\s)#.*", "", "\n".join(texts))
     words = re.findall(r"""(?m)(?:^\s*(?:import |from )?|["']|-l)([A-Za-z_][\w-]*)(?![\w-]*(?:/|\s*=[^=]))""", text)

@@ -136,6 +136,7 @@ def _run_backend(attempt: Attempt, environ: dict[str, str], hook: str, placement
         "build_folder": str(attempt.scratch / "build"),
         "events": str(attempt.events),
         "jobs": environment.jobs if environment.options.repair else 1,  # only then are objects cached
+        "repairs_cython": environment.options.repair and bool(requirements.cython_sources(attempt.sources)),
         "top": str(attempt.sources.root),
     }
     python = str(environment.interpreter.program)

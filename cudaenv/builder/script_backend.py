@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from cudaenv.base.files import read_text, remove
+from cudaenv.base.files import read_text, remove, write_atomically
 from cudaenv.builder import requirements
 from cudaenv.builder.attempt import Attempt, Built
 from cudaenv.builder.install import back_up_replaced
-from cudaenv.builder.plan import CMAKE_FOLDER, script_command
+from cudaenv.builder.plan import CMAKE_MARK, cmake_folder, script_command
 from cudaenv.builder.undo import change
 from cudaenv.builder.verify import check_gpu_code, check_loading, module_name
 from cudaenv.catalog import repairs
@@ -42,13 +42,14 @@ def build_cmake(attempt: Attempt) -> Built:
     environment, folder = attempt.environment, attempt.sources.target.folder
     has_cmake = any(on_path(environment.store.context, "cmake"))
     environ = attempt.variables(requirements.supply(attempt, ["ninja"] if has_cmake else ["ninja", "cmake<4"]))
-    output = folder / CMAKE_FOLDER
+    output = cmake_folder(attempt.sources.target)
     options = [*environment.cmake_architectures(), "-DCMAKE_BUILD_TYPE=Release", "--no-warn-unused-cli"]
     options += [f"-D{name}_EXECUTABLE={environment.interpreter.program}" for name in ("Python", "Python3", "PYTHON")]
     if environment.torch:
         options.append(f"-DCMAKE_PREFIX_PATH={environment.torch.path}")
 
     def run() -> None:
+        write_atomically(output / CMAKE_MARK, "")
         remove(output / "CMakeCache.txt")  # the folder is ours. CMake would keep another toolchain's compilers
         attempt.run(["cmake", "-S", str(folder), "-B", str(output), "-G", "Ninja", *options], environ, folder)
         attempt.run(["cmake", "--build", str(output)], environ, folder)

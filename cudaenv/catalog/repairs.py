@@ -20,6 +20,8 @@ _TITLES = {
     CUDA_PATH: "/usr/local/cuda",
     RELATIVE_INCLUDES: "relative include folders",
     LOCK_STEP: "a virtual architecture that this nvcc lacks",
+    "cython-sources": "C from an old Cython",
+    "numpy-types": "np.int_t",
 }
 _WARNINGS = {
     LOCK_STEP: "it asks that the threads of a warp stay in step, as with arch=compute_60,code=sm_70, and this CUDA "
@@ -39,6 +41,7 @@ class Repair(NamedTuple):
     error: str | None = None  # or after a compile that fails so
     header: str | None = None  # is included first
     folder: str | None = None  # is searched last
+    nvcc_flag: str | None = None
     warning: str | None = None  # what it assumes of the code
 
     def applies_to(self, torch: str | None, cuda: str) -> bool:

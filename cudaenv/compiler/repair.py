@@ -32,11 +32,12 @@ class RepairedCall:
         self.code = code = "\n".join(c_code.with_own_headers(source, own) for source in sources)
         self._raise_standard(_needed_standard(code, given.torch_headers, torch, given.cuda))
         self._possible = [row for row in repairs.header_repairs() if sources and row.applies_to(torch, given.cuda)]
+        self._possible = [row for row in self._possible if given.is_nvcc or not row.nvcc_flag]
         self._headers = [repair for repair in self._possible if repair.is_needed_by(code)]
 
     @property
     def command(self) -> Command:
-        flags = (flag for repair in self._headers for flag in _flags(repair))
+        flags = [flag for repair in self._headers for flag in _flags(repair)]
         return self._given.with_arguments([*self._arguments, *flags])
 
     @property
@@ -113,7 +114,8 @@ def torch_version(headers: Path | None) -> str | None:
 
 def _flags(repair: Repair) -> list[str]:
     found = ["-include", str(HEADERS / repair.header)] if repair.header else []
-    return found + ([f"-I{HEADERS / repair.folder}"] if repair.folder else [])
+    found += [f"-I{HEADERS / repair.folder}"] if repair.folder else []
+    return found + ([repair.nvcc_flag] if repair.nvcc_flag else [])
 
 
 def _needed_standard(code: str, torch_headers: Path | None, torch: str | None, cuda: str) -> int:

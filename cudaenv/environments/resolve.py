@@ -37,13 +37,8 @@ _TOOLS = ("setuptools", "wheel", "pip", "ninja")
 
 class Resolver:
     def __init__(self, store: Store, interpreter: Interpreter, day: date | None, nearest: bool, scratch: Path) -> None:
-        self._store, self._interpreter, self._day, self._nearest, self._scratch = (
-            store,
-            interpreter,
-            day,
-            nearest,
-            scratch,
-        )
+        self._store, self._interpreter, self._scratch = store, interpreter, scratch
+        self._day, self._nearest = day, nearest
         self._python = minor(interpreter.version)
         self.index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
         self.notes: list[str] = []
@@ -64,6 +59,11 @@ class Resolver:
         self._torch_needs = set(self._pins(self._compile(lines, dated=False))) if lines else set()
         self.cutoffs |= {name: "false" for name in self._torch_needs if distributions.comes_with_torch(name)}
         self.cutoffs |= {canonicalize_name(re.split(r"[^\w.-]", line)[0]): "false" for line in lines}
+        if released:  # torch names no lowest release for most of what it needs, though it has one
+            for name in self._torch_needs - {"numpy", "pillow"}:
+                self._set_cutoff(name, released)
+            a_year_before = str(date.fromisoformat(released) - timedelta(days=365))
+            self._set_cutoff("numpy", min(a_year_before, facts.load("compatibility")["numpy_day_for_any_torch"]))
 
     def keep(self, versions: dict[str, str]) -> None:
         self._constraints += [f"{name}=={version}" for name, version in versions.items()]
@@ -169,8 +169,7 @@ class Resolver:
         ]
         if not usable or set(usable) & set(self._before_cutoff(name)):
             return False
-        floor = self._torch_day if name in self._torch_needs and name != "numpy" else None
-        return self._set_cutoff(name, max(filter(None, (usable[0].date, floor)), default=None))
+        return self._set_cutoff(name, usable[0].date)
 
     def _past_build(self, name: str, version: str, text: str) -> None:
         if re.search(r"No module named '?torch|depends on `torch`", text):

@@ -57,6 +57,9 @@ def run_script() -> None:
 def steer_setuptools() -> None:
     import setuptools
 
+    cython = importlib.import_module("cudaenv_cython") if JOB["repairs_cython"] else None
+    if cython:
+        cython.prepare(JOB["build_folder"])
     distribution: Any = setuptools.Distribution
     run_commands = distribution.run_commands
 
@@ -70,6 +73,8 @@ def steer_setuptools() -> None:
         if JOB["hook"] == "build_wheel":
             self.get_option_dict("build_ext")["inplace"] = ("cudaenv", False)
         extensions = [one for one in self.ext_modules or [] if hasattr(one, "sources")]
+        if cython:
+            cython.regenerate(extensions, JOB["build_folder"])
         record(
             "setup",
             name=self.get_name(),

@@ -26,6 +26,7 @@ class BuildTarget(NamedTuple):
     file: Path  # setup.py, a script, CMakeLists.txt, or the module that compiles at run time
     sources: tuple[Path, ...] = ()  # its C++ and CUDA files
     helpers: tuple[Path, ...] = ()  # modules with compiler flags that its file imports from elsewhere in the project
+    is_binding: bool = False  # its GPU code is in a library that another target builds
 
     def scripts(self) -> dict[Path, str]:
         """The text of its file, and of the modules beside it that the file imports."""
@@ -44,6 +45,7 @@ def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
     own = [path for path in files if not is_vendored(path.relative_to(root))]
     for search in (_script_targets, _cmake_targets):
         found += search(own, _unclaimed(kernels, found))
+    found = _with_bindings(own, found)
     found += _jit_targets(root, own, [path for path in _unclaimed(kernels, found) if path in own], bool(found))
     code = [path for path in files if path.suffix in c_code.SUFFIXES]
     around = list(source_files(project)) if project and project != root and root.is_relative_to(project) else files
@@ -110,7 +112,29 @@ def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[
         if (own or reaches_out) and not (only_generic or is_part_of_outer or (name and name.group(1).lower() in names)):
             found.append(target)
             names |= {name.group(1).lower()} if name else set()
-    return found + _submodules_to_install(root, files)
+    for_torch = [target for target in found if not _is_for_tensorflow(target)]
+    return (for_torch or found) + _submodules_to_install(root, files)
+
+
+def _is_for_tensorflow(target: BuildTarget) -> bool:
+    text = _without_comments(text_of(target.file))
+    return "tensorflow" in _IMPORT.findall(text) and "torch" not in text
+
+
+def _with_bindings(files: list[Path], targets: list[BuildTarget]) -> list[BuildTarget]:
+    """A torch extension with no kernel of its own, which links the library that a Makefile or CMake builds."""
+    builders = [target for target in targets if target.kind != "python"]
+    for path in files if builders else ():
+        text = _without_comments(text_of(path)) if path.name in ("setup.py", "build.py") else ""
+        is_binding = "CUDAExtension" in text and "library_dirs" in text and re.search(r"\bsetup\s*\(", text)
+        outer = [target for target in builders if path.is_relative_to(target.folder)]
+        if is_binding and outer and path not in [target.file for target in targets]:
+            binding = BuildTarget(path.parent, "python", path, is_binding=True)
+            beside = [one for one in files if one.parent == path.parent and one != path]
+            if own := _script_targets(beside, [one for one in beside if one.suffix == ".cu"]):
+                targets = [*(target for target in targets if target not in outer), *own]
+            targets = [*targets, binding]
+    return targets
 
 
 def _beside(files: list[Path], target: BuildTarget) -> list[Path]:

@@ -94,8 +94,8 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
         need, warnings = choice.need if choice.need.torch else None, list(choice.need.warnings)
         solution = _solved(store, choice, wishes)
     if arch and packages.needs_toolkit and solution.toolkit and architectures.lacking(solution.toolkit, arch):
-        named, arch = arch, _served_by(solution.toolkit, arch)
-        warnings.append(f"CUDA {solution.toolkit} cannot build for {named}; building for {arch}, which runs there")
+        wanted, arch = arch, _served_by(solution.toolkit, arch)
+        warnings.append(f"CUDA {solution.toolkit} cannot build for {wanted}; building for {arch}, which runs there")
     warnings += [*solution.notes, *needs.notes]
     if packages.needs_toolkit and solution.toolkit != solution.cuda:
         warnings.append(f"CUDA {solution.cuda} cannot be had; taking {solution.toolkit}, which torch accepts")

@@ -16,6 +16,26 @@ WITH_TORCH_2_3 = {
     "thrust-includes": ("#include <thrust/pair.h>\nvoid f(int *x) { thrust::sort(x, x + 2); }", "12.1", CUDA),
     "renamed-runtime": ("void f() { cudaThreadSynchronize(); }", "13.0", CUDA),
     "cub-operators": ("#include <cub/thread/thread_operators.cuh>\nint f() { return cub::Sum()(1, 2); }", "13.0", CUDA),
+    "cub-helpers": ("#include <cub/util_ptx.cuh>\n__global__ void f(int *x) { *x = cub::LaneId(); }", "13.0", CUDA),
+    "cub-iterators": (
+        "#include <cub/iterator/counting_input_iterator.cuh>\nint x = cub::CountingInputIterator<int>(3)[1];",
+        "13.0",
+        CUDA,
+    ),
+    "thrust-functors": (
+        "#include <thrust/functional.h>\nstruct F : thrust::unary_function<int, int> {};",
+        "13.0",
+        CUDA,
+    ),
+    "nvtx-header": ("#include <nvToolsExt.h>\nvoid f() { nvtxRangePop(); }", "13.0", CUDA),
+    "memory-type": ("bool f(cudaPointerAttributes a) { return a.memoryType == cudaMemoryTypeDevice; }", "12.1", CUDA),
+    "warp-sync": ("__global__ void f(int *x) { *x = __shfl_down(*x, 1) + __any(*x); }", "12.1", f"{CUDA} -arch=sm_80"),
+    "kernel-templates": (
+        "#ifdef DEFINES\ntemplate <int> __global__ void f() {}\ntemplate __global__ void f<1>();\n#else\n"
+        "template <int> __global__ void f();\nint main() { f<1><<<1, 1>>>(); }\n#endif",
+        "13.0",
+        "nvcc -DDEFINES -c k.cu -o a.o && nvcc -c k.cu -o b.o && nvcc a.o b.o",
+    ),
 }
 _DISPATCH = '#include <ATen/ATen.h>\nvoid f(at::Tensor x) { AT_DISPATCH_FLOATING_TYPES(x.type(), "f", [] {}); }'
 WITH_THE_NEWEST_TORCH = {"dispatch-type": (_DISPATCH, "13.0", CPP.replace("17", "20"))}

@@ -1,0 +1,1 @@
+#include "../../../cub_iterators.h"
