@@ -6,7 +6,7 @@ import pytest
 from support.machine import HELLO, REPOSITORY, write
 from support.old_extension import builds_by_build, builds_by_plain_pip
 from support.real import NEWEST_TORCH, activated, conda_environment, environment_over, python_environment
-from support.repairs import WITH_THE_NEWEST_TORCH, is_needed_and_enough
+from support.repairs import WITH_TORCH_2_6, is_needed_and_enough
 
 HARDENING = "-fstack-clash-protection -fcf-protection -ffile-prefix-map=/a=. -fno-plt"
 CPP_SETUP = """from setuptools import setup
@@ -31,9 +31,9 @@ def test_an_old_extension_by_plain_pip_with_repair_on(newest):
     builds_by_plain_pip(newest, newest.cudaenv("sync", "--dry-run", "--json").json["cuda"])
 
 
-@pytest.mark.parametrize("name", WITH_THE_NEWEST_TORCH)
+@pytest.mark.parametrize("name", WITH_TORCH_2_6)
 def test_a_repair_of_a_call(newest, name):
-    is_needed_and_enough(newest, newest.folder / "environment", name, WITH_THE_NEWEST_TORCH[name])
+    is_needed_and_enough(newest, newest.folder / "environment", name, WITH_TORCH_2_6[name])
 
 
 @pytest.mark.parametrize("release", ["13.4", "13.5"])

@@ -1,10 +1,12 @@
 """Each repair, with the real compilers: the code fails without it."""
 
+import shutil
+
 import pytest
 from support.extensions import KERNEL, TORCH_SETUP, extension, imported
 from support.machine import write
-from support.real import TORCH_2_3, activated, environment_over, python_environment
-from support.repairs import WITH_THE_NEWEST_TORCH, WITH_TORCH_2_3, is_needed_and_enough
+from support.real import SYSTEM_PYTHON, TORCH_2_3, UV, activated, cached, environment_over, python_environment
+from support.repairs import WITH_TORCH_2_3, WITH_TORCH_2_6, is_needed_and_enough
 
 from cudaenv.catalog import repairs
 
@@ -19,8 +21,19 @@ def test_a_repair_of_a_call(real, torch, name):
     is_needed_and_enough(real, torch, name, WITH_TORCH_2_3[name])
 
 
+@pytest.mark.parametrize("name", WITH_TORCH_2_6)
+def test_a_repair_for_a_later_torch(real, name):
+    def make(folder):  # its headers are all that the compiler needs
+        real.run(UV, "venv", "-q", "-p", SYSTEM_PYTHON, folder)
+        packages = ["--no-deps", "--no-cache", "torch==2.6.0"]
+        real.run(UV, "pip", "install", "-q", "-p", folder, *packages, env={"UV_NATIVE_TLS": "1"})
+        shutil.rmtree(next(folder.glob("lib/*/site-packages/torch/lib")))
+
+    is_needed_and_enough(real, cached("torch-2.6-headers", make), name, WITH_TORCH_2_6[name])
+
+
 def test_every_header_has_its_case():
-    assert {repair.id for repair in repairs.header_repairs()} <= {*WITH_TORCH_2_3, *WITH_THE_NEWEST_TORCH}
+    assert {repair.id for repair in repairs.header_repairs()} <= {*WITH_TORCH_2_3, *WITH_TORCH_2_6}
 
 
 @pytest.mark.parametrize(

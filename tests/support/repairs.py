@@ -38,7 +38,7 @@ WITH_TORCH_2_3 = {
     ),
 }
 _DISPATCH = '#include <ATen/ATen.h>\nvoid f(at::Tensor x) { AT_DISPATCH_FLOATING_TYPES(x.type(), "f", [] {}); }'
-WITH_THE_NEWEST_TORCH = {"dispatch-type": (_DISPATCH, "13.0", CPP.replace("17", "20"))}
+WITH_TORCH_2_6 = {"dispatch-type": (_DISPATCH, "13.0", CPP.replace("17", "20"))}
 
 
 def is_needed_and_enough(machine, environment, name, case):
