@@ -32,7 +32,7 @@ def plan_document(store: Store, plan: Plan, resolution: Resolution) -> dict[str,
         rows["torch"] = {"name": "torch", "requirement": f"torch=={solution.torch}", "version": solution.torch}
         rows["torch"] |= {"cuda": False, "source": "index", "evidence": evidence}
     for name, file in solution.wheels.items():
-        rows[name] = rows.get(name, {}) | {
+        rows[name] = rows.get(name, {"name": name, "requirement": name, "cuda": False, "evidence": []}) | {
             "version": str(file.version),
             "source": "url" if solution.own_index else "index",
         }

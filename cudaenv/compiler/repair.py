@@ -51,6 +51,10 @@ class RepairedCall:
         before = self.command
         untried = (repair for repair in self._possible if repair not in self._headers)
         self._headers += [repair for repair in untried if repair.error and re.search(repair.error, errors)]
+        start = self._context.environ.get("_CUDAENV_SETUP_FOLDER")
+        has_lost_dot = start and {"-I.", "-I./"} & set(self._arguments) and f"-I{start}" not in self._arguments
+        if has_lost_dot and "No such file" in errors:
+            self._arguments, self._changes[repairs.RELATIVE_INCLUDES] = [*self._arguments, f"-I{start}"], [""]
         if asked := _ASKS_FOR_STANDARD.search(errors):
             self._raise_standard(int(asked[1] or asked[2]))
         return self.command != before

@@ -72,6 +72,9 @@ class EnvironmentSummary(NamedTuple):
     def shown_torch_mirror(self) -> str | None:
         return self.torch_mirror and redact(self.torch_mirror)
 
+    def has_below(self, name: str, version: str) -> bool:
+        return any(one.name == name and numbers(one.version) < numbers(version) for one in self.packages)
+
     def torch_command(self, suits: Callable[[facts.Torch, str], bool]) -> str | None:
         """Installs the torch nearest to this one that suits, and that this machine and this Python can run."""
         order = [row.version for row in facts.torch_minors()]

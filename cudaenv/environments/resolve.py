@@ -32,7 +32,7 @@ _MENTION = re.compile(
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 _MANYLINUX_KNOWN = "2021-12-01"
 # They build other packages, and must know this Python and this torch.
-_TOOLS = ("setuptools", "wheel", "pip", "ninja")
+_TOOLS = ("setuptools", "wheel", "pip", "ninja", "packaging")
 
 
 class Resolver:

@@ -76,6 +76,8 @@ class Package(NamedTuple):
         """As its version (2.1+pt23cu121, 2.5+cu122torch2.3) or an exact requirement says."""
         if tagged := re.search(r"\+.*(?:pt|torch)(\d)\.?(\d+)", self.version):
             return f"{tagged[1]}.{tagged[2]}"
+        if self.origin:  # it was compiled here, for whichever torch there was, whatever its metadata asks for
+            return None
         metadata = read_text(self.record / "METADATA") if (self.record / "METADATA").is_file() else ""
         found = re.search(r"(?m)^Requires-Dist: torch ?\(?==(\d[\d.]*\d)[^;\n]*$", metadata)
         return found and found[1]

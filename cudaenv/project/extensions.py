@@ -26,7 +26,7 @@ class BuildTarget(NamedTuple):
     file: Path  # setup.py, a script, CMakeLists.txt, or the module that compiles at run time
     sources: tuple[Path, ...] = ()  # its C++ and CUDA files
     helpers: tuple[Path, ...] = ()  # modules with compiler flags that its file imports from elsewhere in the project
-    is_binding: bool = False  # its GPU code is in a library that another target builds
+    is_binding: bool = False  # its GPU code is in a library: NVIDIA's, or one that another target builds
 
     def scripts(self) -> dict[Path, str]:
         """The text of its file, and of the modules beside it that the file imports."""
@@ -109,7 +109,14 @@ def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[
         ]
         is_part_of_outer = own and any(_names_all(other, own) for other in outer)
         only_generic |= "CUDAExtension" not in text and bool(_script_targets(_beside(files, target), own))
-        if (own or reaches_out) and not (only_generic or is_part_of_outer or (name and name.group(1).lower() in names)):
+        if own and "library_dirs" in text and not re.search(r"\.cu\b|glob", text):
+            makefiles = [path for path in files if path.parent == target.folder and path.name == "Makefile"]
+            only_generic |= bool(_script_targets(makefiles, own))  # it only links what make has compiled
+        if not kernels and "CUDAExtension(" in text and re.search(r"""["']cu(solver|blas|fft|sparse|rand)["']""", text):
+            found.append(target._replace(is_binding=True))
+        elif (own or reaches_out) and not (
+            only_generic or is_part_of_outer or (name and name.group(1).lower() in names)
+        ):
             found.append(target)
             names |= {name.group(1).lower()} if name else set()
     for_torch = [target for target in found if not _is_for_tensorflow(target)]

@@ -31,7 +31,32 @@ def test_the_labelled_logs(case):
     found = verdict((FAILURES / case["file"]).read_bytes())
     assert found.cause in (case["cause"], *case["also_ok"])
     assert bool(found.evidence) == (found.cause != "unknown")
-    assert "{" not in found.fix
+    assert "{" not in found.fix and "sudo" not in found.fix
+    assert found.reason == case.get("reason", found.reason)
+
+
+@pytest.mark.parametrize(
+    ("error", "reason", "fix"),
+    [
+        ("AttributeError: module 'numpy' has no attribute 'float'.", "dependency-drift", "pip install 'numpy<1.24'"),
+        ("ModuleNotFoundError: No module named 'cv2'", "dependency-missing", "pip install opencv-python"),
+        ("ModuleNotFoundError: No module named 'torch_scatter'", "dependency-missing", "cudaenv build torch-scatter"),
+        ("ModuleNotFoundError: No module named 'deform_conv_cuda'", "extension-not-built", "cudaenv build"),
+        (
+            "AssertionError: MMCV==1.7.0 is used but incompatible. Please install mmcv>=1.3.8, <=1.4.0.",
+            "dependency-drift",
+            "cudaenv build 'mmcv-full>=1.3.8,<=1.4.0'",
+        ),
+        (
+            "TypeError: load() missing 1 required positional argument: 'Loader'",
+            "dependency-drift",
+            "change that call to yaml.safe_load",
+        ),
+    ],
+)
+def test_a_fault_around_the_compiler(error, reason, fix):
+    found = verdict(f'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n{error}\n')
+    assert (found.cause, found.reason, found.fix.splitlines()[0]) == ("not-toolchain", reason, fix)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from cudaenv.diagnose.doctor import (
     compilers,
     extensions,
     hardware,
+    imports,
     installation,
     old_builds,
     prediction,
@@ -66,7 +67,7 @@ def examine(store: Store) -> list[Finding]:
         partial(extensions.check, summary=summary),
     ]
     checks += [prediction.check, old_builds.check, shell.check, search_paths.check, installation.check]
-    checks += [compilers.check, torch_install.check, hardware.check]
+    checks += [compilers.check, torch_install.check, hardware.check, imports.check, imports.check_jit_locks]
     checks += [] if OS.USES_GCC else [windows.check]
     for found in tasks.run_all([partial(_run, check, situation) for check in checks]):
         findings += found

@@ -8,6 +8,7 @@ from cudaenv.catalog import facts
 from cudaenv.diagnose.explain import fixes, rules
 from cudaenv.diagnose.explain.excerpt import excerpt
 from cudaenv.diagnose.explain.job import Job, read_job
+from cudaenv.diagnose.explain.python_faults import python_fault
 from cudaenv.diagnose.explain.scan import Hit, scan
 from cudaenv.diagnose.summary import EnvironmentSummary
 
@@ -22,6 +23,7 @@ class Verdict(NamedTuple):
     evidence: list[str]
     fix: str
     further: tuple["Verdict", ...] = ()  # causes that will remain once this one is mended
+    reason: str | None = None  # refines not-toolchain
 
     def document(self) -> dict[str, object]:
         return self._asdict() | {"further": [other.document() for other in self.further]}
@@ -61,7 +63,12 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
                 values = {key: value for key, value in values.items() if key not in ("torch", "torch_cuda")}
             templates = entry["fix_if_isolated"] if "isolated" in known and "fix_if_isolated" in entry else rule.fix
             fix = fixes.word(templates + entry["fix"], values, job, summary)
-            verdicts[name] = Verdict(entry.get("id", name), rule.summary or entry["summary"], hit.lines, fix)
+            said = rule.summary or entry["summary"]
+            verdicts[name] = Verdict(entry.get("id", name), said, hit.lines, fix, reason=rule.reason)
+    found = python_fault(text.decode(errors="replace"), job, summary)
+    is_the_projects_own = found and re.search(r"partially initialized(?!.*-packages)", found.line)
+    if found and (is_the_projects_own or not any(match.rank < _WEAK for match in matches)):
+        return Verdict("not-toolchain", found.summary, [found.line], found.fix, reason=found.reason)
     unknown = book.causes["unknown"]
     first, *further = verdicts.values() or [
         Verdict("unknown", unknown["summary"], [], fixes.word(unknown["fix"], known, job, summary))

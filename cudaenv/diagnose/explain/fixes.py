@@ -1,5 +1,6 @@
 """Filling in a fix, from what the log shows and what the user has. Its first line is a command, where one can help."""
 
+import re
 import shlex
 
 from cudaenv.base.versions import major, minor, numbers
@@ -8,7 +9,7 @@ from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
 
 _PAST_REPAIR = (
-    "no repair covers this. In a fresh clone, `cudaenv build --venv` takes the torch and CUDA that the project names; "
+    "no repair covers this. In a fresh clone, `cudaenv setup` takes the torch and CUDA that the project names; "
     "`cudaenv doctor` checks this machine"
 )
 
@@ -50,6 +51,9 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
         is_windows=here.is_windows or "windows" in known,
     )
     values = {**known, **_commands(job, summary), **_toolkits(known, summary), **_torches(known, summary)}
+    headers = facts.load("building")["system_headers"]
+    if row := next((one for one in headers if re.match(one["header"], known.get("header", ""), re.I)), None):
+        values["system_package"] = row["conda"]
     cuda = values.get("cuda")
     if cuda:
         gpus = [sm for sm in summary.gpus if sm >= min(facts.cuda(cuda).sm)]
@@ -59,8 +63,8 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
         if "lacking" not in known or known["lacking"] not in [name for name, _ in architectures.parse(arch)]:
             values["arch"] = shlex.quote(arch)
     if name := components.holding(f"{known.get('file', '')}.h"):
-        row = facts.torch(summary.torch or "")
-        cudnn = known.get("cudnn") or (row and row.cudnn.get(cuda or ""))
+        torch = facts.torch(summary.torch or "")
+        cudnn = known.get("cudnn") or (torch and torch.cudnn.get(cuda or ""))
         values["with"] = f"cudnn={major(cudnn)}" if name == "cudnn" and cudnn else name
     return values
 
@@ -69,7 +73,12 @@ def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
     build, package = f"cudaenv build{job.argument}", shlex.quote(job.package or ".")
     fresh = " --no-cache-dir --force-reinstall --no-deps" if job.program or job.is_editable else ""
     editable = "-e " if job.is_editable else ""
+    is_local = not job.package or job.package.startswith((".", "/", "~"))
+    folder = f" -C {package}" if job.package else ""
     return {
+        **({"fetch_submodules": f"git{folder} submodule update --init --recursive"} if is_local else {}),
+        **({"set_up": "cudaenv setup --nearest"} if is_local else {}),
+        **({} if summary.has_below("numpy", "2") else {"older_numpy": f"{summary.pip} install 'numpy<2'"}),
         "pip": summary.pip,
         "package": package,
         "argument": job.argument,

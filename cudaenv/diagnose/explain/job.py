@@ -19,8 +19,9 @@ _FAILED = re.compile(
     rf"|pip-(?:install|wheel)-\w{{1,20}}[\\/]{{1,2}}([A-Za-z0-9][A-Za-z0-9.-]{{0,80}})"
 )
 _ASKED = re.compile(
-    rf"(?m)^ {{0,8}}(?:Collecting (?:{_NAME}(?: ?@ | from ))?(git\+\S{{1,300}})|Collecting {_NAME}(==[\w.]{{1,30}})?"
-    rf"|(?:Processing |Obtaining file://){_PATH}|.{{0,4}}Failed to build `{_NAME} @ (?:file://{_PATH}|(git\+[^`]{{1,300}})))"
+    rf"(?m)^ {{0,8}}(?:Collecting (?:{_NAME}(?: ?@ | from ))?(git\+\S{{1,300}})|Collecting (?!file:){_NAME}(==[\w.]{{1,30}})?"
+    rf"|(?:Processing |(?:Obtaining|Collecting) file://){_PATH}"
+    rf"|.{{0,4}}Failed to build `{_NAME} @ (?:file://{_PATH}|(git\+[^`]{{1,300}})))"
 )
 _IN_SITE = r"-packages[\\/]{1,2}([A-Za-z_][\w]{0,80})"
 _BROKEN = re.compile(
@@ -33,7 +34,6 @@ _BUILDS = re.compile(
     r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\.py|pip-(req-)?(build|install)"
     r"|building wheel|failed to build|build_meta"
 )
-_RUNS = re.compile(r'(?i)File "[^"\n]{1,300}\.py", line|torch_extensions|error building extension')
 _USES_UV = re.compile(r"Failed to (download and )?build `|builds-v\d|`uv pip|[\\/]uv[\\/]")
 
 
@@ -57,8 +57,8 @@ def read_job(text: str, summary: EnvironmentSummary) -> Job:
     scripts = (
         path for path, place in frames if place == "<module>" and path.endswith(".py") and "-packages" not in path
     )
-    script = next(scripts, "YOUR_SCRIPT.py")
-    program = f"python {shlex.quote('./' * script.startswith('-') + script)}" if _RUNS.search(text) else None
+    script = next(scripts, None)
+    program = f"python {shlex.quote('./' * script.startswith('-') + script)}" if script else None
     modules = [next(filter(None, found)) for found in _BROKEN.findall(text)]
     modules += [found[1] for path, _ in reversed(frames) if (found := re.search(_IN_SITE, path))]
     module = next((name for name in modules if not _NEVER_AT_FAULT.fullmatch(name)), None)

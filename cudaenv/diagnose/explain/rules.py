@@ -26,6 +26,7 @@ class Rule(NamedTuple):
     only_if: str | None
     fix: list[str]  # wordings to try before the cause's own
     summary: str | None
+    reason: str | None  # which kind of not-toolchain
     values: dict[str, str]  # for the fix, beside the named groups
 
 
@@ -54,6 +55,7 @@ def load() -> Rules:
             row.get("only_if"),
             row.get("fix", []),
             row.get("summary"),
+            row.get("reason"),
             row.get("values", {}),
         )
         for row in document["rules"]

@@ -1,0 +1,85 @@
+"""`setup`'s plan, with no network. None of the project's code runs."""
+
+import os
+
+import pytest
+from support import replicas
+from support.machine import write
+
+OFFLINE = {"CUDAENV_OFFLINE": "1"}
+EXTENSION = """from setuptools import setup
+from torch.utils.cpp_extension import CUDAExtension
+open("it-ran", "w")
+setup(name="ops", ext_modules=[CUDAExtension("ops_cuda", ["k.cu"])])
+"""
+MAIN = "if __name__ == '__main__':\n    pass\n"
+
+
+def plan(machine, files, *arguments):
+    replicas.write_tree(machine.project, files)
+    done = machine.cudaenv("setup", "--dry-run", "--json", *arguments, env=OFFLINE)
+    assert "Traceback" not in done.stderr
+    return done.json | {"names": {row["name"]: row for row in done.json["packages"]}}
+
+
+def test_what_is_listed_and_what_is_only_imported(machine):
+    files = {
+        "requirements.txt": "torch==1.13.1\nsklearn\nargparse\n",
+        "train.py": "import torch, cv2, helpers, nobodys_module\ntry:\n    import apex\nexcept ImportError:\n    pass\n"
+        + MAIN,
+        "helpers.py": "import yaml\nfrom torch_scatter import scatter\n",
+        "ops/setup.py": EXTENSION,
+        "ops/k.cu": "",
+    }
+    found = plan(machine, files, "--arch", "8.6")
+    assert (found["torch"], found["cuda"], found["arch"], found["entries"]) == ("1.13.1", "11.7", "8.6", ["train.py"])
+    assert {"scikit-learn", "pyyaml", "torch-scatter"} <= set(found["names"])
+    assert not {"sklearn", "argparse", "apex", "helpers"} & set(found["names"])
+    assert found["names"]["pyyaml"]["evidence"] == [{"file": "helpers.py", "line": 1, "text": "import yaml"}]
+    assert found["names"]["torch-scatter"]["cuda"]
+    assert found["unresolved"] == ["nobodys_module"]
+    assert [row["path"] for row in found["targets"]] == ["ops"]
+    assert sorted(os.listdir(machine.project / "ops")) == ["k.cu", "setup.py"]
+    assert not (machine.project / ".cuda-version").exists()
+
+
+def test_open_bounds_mean_the_repositorys_own_time(machine):
+    found = plan(machine, {"requirements.txt": "torch>=1.7\n", "train.py": MAIN}, "--date", "2023-01-15")
+    assert (found["torch"], found["python"]) == ("1.13.1", "3.10")
+
+
+def test_another_build_of_the_stated_torch_comes_before_another_torch(machine):
+    files = {"requirements.txt": "torch==1.8.0\n", "setup.py": EXTENSION, "k.cu": ""}
+    found = plan(machine, files, "--arch", "8.6")
+    assert (found["torch"], found["cuda"]) == ("1.8.0", "11.1")
+
+
+def test_a_command_in_a_readme_is_read_and_never_run(machine):
+    readme = "```sh\npip install torch==2.3.1 einops==0.7.0 && touch it-ran\n```\n"
+    assert plan(machine, {"README.md": readme, "main.py": MAIN})["names"]["einops"]["requirement"] == "einops==0.7.0"
+    assert not (machine.project / "it-ran").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_gives_the_same_however_it_was_saved(machine, encoding):
+    text = "torch==2.3.1\ntqdm==4.66.1\n"
+    clean = plan(machine, {"requirements.txt": text, "main.py": MAIN})
+    write(machine.project / "requirements.txt", text.replace("\n", "\r\n").encode(encoding))
+    assert plan(machine, {}) == clean
+
+
+def test_someone_elses_environment_is_left_alone(machine):
+    replicas.write_tree(machine.project, {"requirements.txt": "tqdm\n", ".venv/pyvenv.cfg": "home = /usr/bin\n"})
+    assert "--python .venv" in machine.cudaenv("setup", "--yes", "--fresh", env=OFFLINE, code=1).stderr
+    assert os.listdir(machine.project / ".venv") == ["pyvenv.cfg"]
+
+
+def test_doctor_names_what_nothing_provides_and_a_jit_lock(stocked):
+    replicas.torch_environment(stocked.pin("12.1\n") / ".venv", "2.3.1")
+    write(stocked.project / "train.py", "import torch\nimport cv2\nopen('it-ran', 'w')\n" + MAIN)
+    lock = write(stocked.folder / "jit/py311_cu121/fused/lock", "")
+    done = stocked.cudaenv("doctor", "--json", code=None, env={"TORCH_EXTENSIONS_DIR": stocked.folder / "jit"})
+    findings = {row["id"]: row for row in done.json["findings"]}
+    assert "cv2 (train.py:2)" in findings["dependency-missing"]["message"]
+    assert findings["jit-lock"]["fix"].endswith(f"rm {lock}")
+    assert not (stocked.project / "it-ran").exists()
