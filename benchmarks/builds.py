@@ -33,22 +33,16 @@ def run(scratch: Path) -> None:
     pip = Command([CUDAENV, "exec", "pip", "install", *options, "."], project, environment)
     build = Command([CUDAENV, "build", "--arch", "8.0"], project, environment)
 
-    def from_nothing(command: Command) -> float:
-        for folder in (project / "build", *scratch.glob("root/*/builds")):
-            remove(folder)
-        return command.once()
-
-    def cold(targets: list[int]) -> tuple[float, float]:
-        (project / "setup.py").write_text(SETUP.format(targets=targets))
-        theirs = from_nothing(pip)
-        return from_nothing(build), theirs
-
-    ours, theirs = cold([60, 61, 70, 75, 80])
-    row("cold `build`, five hard-coded targets", ours, {"pip": (theirs, 0.6)})
-    again = build._replace(words=[*build.words, "--python", second])
-    row("the same, into a second environment", again.once(), {"pip": (theirs, 0.15)})
-    ours, theirs = cold([80])
-    row("cold `build`, with nothing to save", ours, {"pip": (theirs, 1.1)})
+    (project / "setup.py").write_text(SETUP.format(targets=[80]))
+    shutil.copytree(project, scratch / "checkout")
+    theirs = pip.once()
+    remove(project / "build")
+    row("cold `build`", build.once(), {"pip": (theirs, 0.5)})
+    again = Command([*build.words, "--python", second], scratch / "checkout", environment)
+    row("a second checkout, into a second environment", again.once(), {"pip": (theirs, 0.15)})
+    with (project / "module.cpp").open("a") as file:
+        file.write("int edited() { return 1; }\n")
+    row("after an edit of the host file", build.once(), {"pip": (theirs, 0.3)})
 
 
 def _environment(folder: Path, environment: dict[str, str]) -> Path:

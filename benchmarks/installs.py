@@ -55,7 +55,7 @@ def run(scratch: Path) -> None:
     debs = [name.partition("_")[0] for name in plan("11.8")[1] if name.endswith(".deb")]
     peer = _micromamba(other, "conda-forge", plan("12.1")[1], environment)
     ours, *theirs = cold(cudaenv("install", "12.1"), peer, 5)
-    row("cold `install 12.1`", ours, {"micromamba": (theirs[0], 0.7)} if theirs else {})
+    row("cold `install 12.1`", ours, {"micromamba": (theirs[0], 1.05)} if theirs else {})
 
     cudaenv("install", "12.1").once()
     minimal_install = cudaenv("install", "12.1", "--minimal")

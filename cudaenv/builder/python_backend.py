@@ -38,8 +38,7 @@ def build_python(attempt: Attempt) -> Built:
     if found:
         wheels, made = list(map(Wheel, found.paths)), found.repairs
     else:
-        environ = attempt.variables(requirements.supply(attempt, needs))
-        wheels = _run_backend(attempt, environ, "build_wheel", placements)
+        wheels = _build_wheels(attempt, needs, "build_wheel", placements)
         made = read_repairs(attempt.repairs_file)
     files = {name: path for one in wheels for name, path in one.extract_modules(attempt.scratch / "modules").items()}
     sm = check_gpu_code(attempt, list(files.values()))
@@ -53,7 +52,7 @@ def build_python(attempt: Attempt) -> Built:
     if editable and (root := placements.layout.import_root) and placements.by_setuptools:
         to_install = [wheel.as_editable(root, attempt.scratch / "editable") for wheel in wheels]
     elif editable:
-        to_install = _run_backend(attempt, environ, "build_editable", placements)
+        to_install = _build_wheels(attempt, needs, "build_editable", placements)
     install(attempt, to_install, placed, editable)
 
     if cache and is_portable and not found:
@@ -119,10 +118,23 @@ class _Placements:
         return found
 
 
-def _run_backend(attempt: Attempt, environ: dict[str, str], hook: str, placements: _Placements) -> list[Wheel]:
+def _build_wheels(attempt: Attempt, needs: list[str], hook: str, placements: _Placements) -> list[Wheel]:
+    """A script may name more requirements only as it runs."""
+    while True:
+        try:
+            return _run_backend(attempt, needs, hook, placements)
+        except CommandFailedError:
+            asked = (event["lines"] for event in read_events(attempt.events) if event["event"] == "requires")
+            if not (more := [line for lines in asked for line in lines if line not in needs]):
+                raise
+            needs = [*needs, *more]
+
+
+def _run_backend(attempt: Attempt, needs: list[str], hook: str, placements: _Placements) -> list[Wheel]:
     environment, target = attempt.environment, attempt.sources.target
+    environ = attempt.variables(requirements.supply(attempt, needs))
     folder, output = _writable_folder(attempt), attempt.scratch / hook
-    output.mkdir()
+    output.mkdir(exist_ok=True)
     system = requirements.build_system(target.folder) if target.file.name in ("setup.py", "pyproject.toml") else {}
     backend = system.get("build-backend", _SETUPTOOLS[1])
     job = {
@@ -132,6 +144,7 @@ def _run_backend(attempt: Attempt, environ: dict[str, str], hook: str, placement
         "backend_path": system.get("backend-path", []),
         "uses_setuptools": backend in _SETUPTOOLS or "setuptools" in str(system.get("requires")),
         "settings": _settings(attempt),
+        "supplied": needs,
         "output": str(output),
         "build_folder": str(attempt.scratch / "build"),
         "events": str(attempt.events),

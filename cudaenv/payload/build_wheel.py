@@ -87,9 +87,17 @@ def steer_setuptools() -> None:
         run_commands(self)
 
     distribution.run_commands = run_aside
-    distribution.fetch_build_eggs = lambda self, requirements: []  # they are there, and would be put in the project
-    if hasattr(setuptools, "_install_setup_requires"):
-        setuptools._install_setup_requires = lambda attributes: None
+    distribution.fetch_build_eggs = ask_for_requirements
+
+
+def ask_for_requirements(self: Any, requirements: Any) -> "list[Any]":
+    """setuptools would put them in the project. The builder supplies them, and starts this again."""
+    lines = requirements.splitlines() if isinstance(requirements, str) else list(map(str, requirements))
+    lacking = [line.strip() for line in lines if line.strip() not in ("", *JOB["supplied"])]
+    if lacking:
+        record("requires", lines=lacking)
+        os._exit(1)
+    return []
 
 
 def compile_ahead(command: Any) -> None:

@@ -13,7 +13,7 @@ from cudaenv.base.files import parse_toml
 from cudaenv.project import install_commands
 from cudaenv.project.c_code import text_of
 from cudaenv.project.declared import project_files
-from cudaenv.project.dependency import COMMAND, CONDA, FILE, SCRIPT, Dependency, from_conda, from_line
+from cudaenv.project.dependency import COMMAND, CONDA, FILE, LEFT_OUT, SCRIPT, Dependency, from_conda, from_line
 from cudaenv.project.detect import Project
 from cudaenv.project.limits import MOST_INCLUDED, read_limited
 from cudaenv.project.metadata import setup_arguments, setup_extras
@@ -66,7 +66,10 @@ class _Reader:
                 path, re.sub(r"(?i)[-_.]?requirements?[-_.]?", "", path.stem) or path.parent.name
             )
         files = {one.evidence.file for one in found if one.rank not in (COMMAND, SCRIPT)}
-        notes = [*self._notes, *(f"{one.evidence}: {one.note}" for one in found if one.note and not one.group)]
+        notes = [
+            *self._notes,
+            *(f"{one.evidence}: {one.note}" for one in found if one.note and one.group in (None, LEFT_OUT)),
+        ]
         return Dependencies([one for one in found if not one.group], [one for one in found if one.group], files, notes)
 
     def package(self, folder: Path) -> Iterator[Dependency]:
@@ -124,7 +127,7 @@ class _Reader:
             evidence = self._evidence(path, number, text)
             bases = (self._root, path.parent)
             if found := from_line(text, evidence, FILE, bases):
-                yield found._replace(group=group)
+                yield found._replace(group=found.group or group)
             elif re.fullmatch(r"[\w.-]+=[^=].*", text):  # what `conda list --export` writes
                 yield from filter(None, [from_conda(text, evidence, CONDA)])
             elif not group:

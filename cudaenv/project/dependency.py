@@ -16,6 +16,7 @@ from cudaenv.project.need import Evidence
 Source = Literal["index", "prebuilt", "git", "url", "path"]
 # Where two lines name one package, the lower rank says which release.
 FILE, COMMAND, CONDA, SCRIPT, IMPORT = range(5)
+LEFT_OUT = "-"  # the group of a name that no index should be asked for
 
 
 class Dependency(NamedTuple):
@@ -89,7 +90,9 @@ def _from_requirement(text: str, evidence: Evidence, rank: int) -> Dependency | 
     meant = distributions.meant_by(requirement.name)
     if meant is None:
         note = f"{requirement.name} is part of Python or of the system, and is left out"
-        return Dependency(canonicalize_name(requirement.name), requirement, "index", evidence, rank, None, "-", note)
+        return Dependency(
+            canonicalize_name(requirement.name), requirement, "index", evidence, rank, None, LEFT_OUT, note
+        )
     if meant != canonicalize_name(requirement.name):
         note = f"`{requirement.name}` is read as {meant}"
         requirement = Requirement(meant)  # the version is the other name's

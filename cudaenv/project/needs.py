@@ -17,7 +17,7 @@ from cudaenv.catalog import distributions, recipes
 from cudaenv.catalog.recipes import Recipe
 from cudaenv.project.c_code import text_of
 from cudaenv.project.dependencies import package_dependencies, read_dependencies
-from cudaenv.project.dependency import FILE, IMPORT, Dependency, from_line
+from cudaenv.project.dependency import FILE, IMPORT, LEFT_OUT, Dependency, from_line
 from cudaenv.project.detect import Project
 from cudaenv.project.entry_scripts import find_entries
 from cudaenv.project.extensions import BuildTarget, find_targets
@@ -91,7 +91,7 @@ class _Reader:
         packages = [one for one in packages if not self._is_optional(one) and not self._without & _names(one)]
         taken = {one.name for one in packages}
         optional += [*listed.optional, *self._imported_elsewhere()]
-        optional = list({one.name: one for one in optional if one.name not in taken and one.group != "-"}.values())
+        optional = list({one.name: one for one in optional if one.name not in taken and one.group != LEFT_OUT}.values())
         uses_torch = "torch" in taken or any(
             re.search(r"(?m)^(import|from) torch\b", text) for text in self._texts.values()
         )

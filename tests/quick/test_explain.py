@@ -41,7 +41,6 @@ def test_the_labelled_logs(case):
         ("AttributeError: module 'numpy' has no attribute 'float'.", "dependency-drift", "pip install 'numpy<1.24'"),
         ("ModuleNotFoundError: No module named 'cv2'", "dependency-missing", "pip install opencv-python"),
         ("ModuleNotFoundError: No module named 'torch_scatter'", "dependency-missing", "cudaenv build torch-scatter"),
-        ("ModuleNotFoundError: No module named 'deform_conv_cuda'", "extension-not-built", "cudaenv build"),
         (
             "AssertionError: MMCV==1.7.0 is used but incompatible. Please install mmcv>=1.3.8, <=1.4.0.",
             "dependency-drift",

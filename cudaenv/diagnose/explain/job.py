@@ -19,7 +19,8 @@ _FAILED = re.compile(
     rf"|pip-(?:install|wheel)-\w{{1,20}}[\\/]{{1,2}}([A-Za-z0-9][A-Za-z0-9.-]{{0,80}})"
 )
 _ASKED = re.compile(
-    rf"(?m)^ {{0,8}}(?:Collecting (?:{_NAME}(?: ?@ | from ))?(git\+\S{{1,300}})|Collecting (?!file:){_NAME}(==[\w.]{{1,30}})?"
+    rf"(?m)^ {{0,8}}(?:Collecting (?:{_NAME}(?: ?@ | from ))?(git\+\S{{1,300}})"
+    rf"|Collecting (?!file:){_NAME}(==[\w.]{{1,30}})?"
     rf"|(?:Processing |(?:Obtaining|Collecting) file://){_PATH}"
     rf"|.{{0,4}}Failed to build `{_NAME} @ (?:file://{_PATH}|(git\+[^`]{{1,300}})))"
 )
