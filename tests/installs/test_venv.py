@@ -82,3 +82,21 @@ def test_prune_keeps_a_python_that_a_copied_environment_may_use(stocked):
     stocked.sh("cp -r .venv ../copy; rm -r .venv")
     assert f"kept {python}: a moved or copied .venv may use it" in stocked.cudaenv("prune").stderr
     assert (python.exists(), unfinished.exists()) == (True, False)
+
+
+def test_two_runs_take_turns_and_leave_the_users_files(machine, index):
+    write(machine.project / "requirements.txt", "torch==2.2.2")
+    mine = write(machine.project / ".vnew", "mine")
+    options = {"cwd": machine.project, "env": machine.env, "stderr": subprocess.DEVNULL}
+    runs = [subprocess.Popen([sys.executable, "-m", "cudaenv", "sync", "--venv"], **options) for _ in range(2)]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert sorted(os.listdir(machine.project)) == [".cuda-version", ".venv", ".vnew", "requirements.txt"]
+    assert mine.read_text() == "mine"
+
+
+def test_a_moved_project_stays_attached_and_keeps_its_arch(machine, index):
+    write(machine.project / "requirements.txt", "torch==2.2.2")
+    machine.cudaenv("sync", "--venv", "--arch", "8.6")
+    moved = machine.project.rename(machine.folder / "moved")
+    probe = "import os; print(os.environ['TORCH_CUDA_ARCH_LIST'], flush=True); os.system('nvcc')"
+    assert machine.run(moved / ".venv/bin/python", "-c", probe, cwd=machine.home).lines[:2] == ["8.6", "nvcc 12.1.105"]

@@ -129,7 +129,7 @@ class Machine:
 
     def cudaenv(self, *arguments, **options):
         done = self.run(sys.executable, "-m", "cudaenv", *arguments, **options)
-        assert "Traceback" not in done.stderr or arguments[0] == "exec", done.stderr
+        assert "Traceback" not in done.stderr or arguments[0] in ("exec", "run"), done.stderr
         return done
 
     def sh(self, script, **options):

@@ -1,0 +1,54 @@
+"""A package with a recipe, from replicas of the index and of its maker's host. The compiler and torch are real."""
+
+import io
+import tarfile
+
+import pytest
+from support import wheels
+from support.extensions import build, extension, imported
+from support.machine import write
+from support.replicas import sha256
+
+COMPILED, PREBUILT = 1, 2  # what each module answers
+
+
+@pytest.fixture
+def machine_with_index(with_torch):
+    machine, archive = with_torch, io.BytesIO()
+    machine.pin("12.1\narch=8.0\n")
+    sources = extension(machine.folder / "sources", before="more = {'version': '2.1.2'}", answer=COMPILED)
+    write(sources / "setup.py", (sources / "setup.py").read_text().replace('name="k"', 'name="torch_scatter"'))
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        tar.add(sources, "torch_scatter-2.1.2")
+    sdist = write(machine.folder / "index/torch-scatter/torch_scatter-2.1.2.tar.gz", archive.getvalue())
+    write(sdist.with_name("index.html"), f'<a href="{sdist.name}#sha256={sha256(sdist.read_bytes())}">{sdist.name}</a>')
+    machine.env["CUDAENV_PYPI_MIRROR"] = (machine.folder / "index").as_uri()
+    machine.env["CUDAENV_PREBUILT_MIRROR"] = (machine.folder / "makers").as_uri()
+    return machine
+
+
+def offer(machine, sm, local):
+    folder = extension(machine.folder / "theirs", answer=PREBUILT)
+    include = "$(python -c 'import sysconfig; print(sysconfig.get_path(\"include\"))')"
+    machine.cudaenv("exec", "--cuda", "12.1", "sh", "-c", f"nvcc -shared -Xcompiler -fPIC -I{include} "
+                    f"-gencode arch=compute_{sm},code=sm_{sm} k.cu -o k.so", cwd=folder)  # fmt: skip
+    python = machine.run("python", "-c", "import sys; print('cp%d%d' % sys.version_info[:2])").lines[0]
+    host, files = machine.folder / "makers/data.pyg.org", {"k.so": (folder / "k.so").read_bytes()}
+    wheels.publish(host, "torch_scatter", f"2.1.2+{local}", files, tags=f"{python}-{python}-linux_x86_64")
+    page = (host / "torch_scatter/index.html").read_text().replace('href="', 'href="../torch_scatter/')
+    write(host / "whl/torch-2.3.0+cu121.html", page)
+
+
+@pytest.mark.parametrize(
+    ("setting", "sm", "local", "answer"),
+    [
+        ("1", 80, "pt23cu121", PREBUILT),
+        ("0", 80, "pt23cu121", COMPILED),
+        ("1", 70, "pt23cu121", COMPILED),
+        ("1", 80, "pt22cu121", COMPILED),
+    ],
+)
+def test_a_makers_wheel_serves_only_if_it_is_wanted_and_fits(machine_with_index, setting, sm, local, answer):
+    offer(machine_with_index, sm, local)
+    assert build(machine_with_index, "torch-scatter", env={"CUDAENV_PREBUILT": setting})["sm"] == [80]
+    assert imported(machine_with_index) == f"121 {answer}"
