@@ -39,6 +39,7 @@ class Recipe(NamedTuple):
     without_ops: str = ""  # and the distribution that then serves
     bounded_by: Mapping[str, str] = _NOTHING  # distributions that need its kernels, and the module that states a range
     compiles_at_first_use: bool = False
+    only_if_imported: bool = False  # READMEs suggest it, and no other package brings it into use
     files: int = 0  # about how many are compiled
 
     def git_address(self, reference: str | None = None) -> str:

@@ -122,7 +122,7 @@ def _for_this_machine(store: Store, need: Need, situation: Situation) -> Choice:
     fitting = [cuda for _, cuda in _builds_of(row, [*need.alternatives, need.cuda], hardware)]
     if fitting and not situation.makes_venv:
         return Choice(need._replace(cuda=situation.pinned if situation.pinned in fitting else fitting[-1]))
-    named = f"{need.evidence[0] if need.evidence else need.origin} names torch {need.torch} with CUDA {need.cuda}"
+    named = f"{need.place} names {need.described}"
     problem = f"{named}, which {_shortcoming(need.cuda, hardware)}"
     possible = _by_distance(_allowed_by_sources(store, problem, hardware, insists=not fitting), row)
     exact = facts.newest_patch(stated.partition("+")[0])

@@ -72,7 +72,7 @@ def _installed_need(project: "Project", torch: InstalledTorch) -> Need:
         stated.cuda,
         *stated.alternatives,
     ):
-        named = f"{stated.evidence[0]} names {_described(stated)}"
+        named = f"{stated.place} names {stated.described}"
         return need._replace(warnings=(f"{torch} with CUDA {need.cuda} decides, but {named}",))
     return need
 
@@ -108,10 +108,9 @@ class Project:
     def need(self) -> Need:
         constraints, told = self.declared.constraints, self._told()
         need = _agreed(constraints) or self._settled(constraints, told)
+        need = need and self._with_line_of_cuda(need)
         if need and told and _disagree(need, told):
-            warning = (
-                f"{need.evidence[0]} decides, with {_described(need)}, but {told.evidence[0]} names {_described(told)}"
-            )
+            warning = f"{need.place} decides, with {need.described}, but {told.place} names {told.described}"
             need = need._replace(warnings=(warning,))
         is_contested = any(one.torch or len(one.choices) == 1 for one in constraints)
         need = need or (None if is_contested else told or self._nested())
@@ -123,6 +122,14 @@ class Project:
             raise NewTorchError(need)
         unread = tuple(f"{problem}; it was not read" for problem in self.declared.unreadable)
         return need._replace(warnings=need.warnings + unread)
+
+    def _with_line_of_cuda(self, need: Need) -> Need:
+        """conda's files name the CUDA on a line of its own."""
+        if need.evidence and not need.line_of_cuda and need.evidence[0].file.endswith((".yml", ".yaml")):
+            place = evidence_of(self.root, self.root / need.evidence[0].file, rf"cuda\w*\W+{re.escape(need.cuda)}")
+            with_it = need._replace(evidence=(*need.evidence, place))
+            return with_it if with_it.line_of_cuda else need
+        return need
 
     def _settled(self, constraints: list[Constraint], told: Need | None) -> Need | None:
         """Where the files disagree or leave the build open: by what the README says, or by the files that it names."""
@@ -269,10 +276,6 @@ def _need_of(constraint: Constraint) -> Need:
 def _disagree(need: Need, told: Need) -> bool:
     other_torch = need.torch and told.torch and not (is_prefix(minor(need.torch), told.torch))
     return bool(other_torch) or need.cuda not in (told.cuda, *told.alternatives, CPU, ROCM)
-
-
-def _described(need: Need) -> str:
-    return f"{f'torch {need.torch}' if need.torch else 'torch'} with CUDA {need.cuda}"
 
 
 def _without_cuda(what: str, build: str) -> CudaenvError:

@@ -27,6 +27,21 @@ class Need(NamedTuple):
     loads_libraries: bool = False  # it needs the toolkit's at run time,
     cudnn: str | None = None  # and this
 
+    @property
+    def line_of_cuda(self) -> Evidence | None:
+        spellings = (self.cuda, f"cu{self.cuda.replace('.', '')}", f"cuda{self.cuda.replace('.', '')}")
+        return next((place for place in self.evidence if any(one in place.text for one in spellings)), None)
+
+    @property
+    def place(self) -> str:
+        return str(self.line_of_cuda or (self.evidence[0] if self.evidence else self.origin))
+
+    @property
+    def described(self) -> str:
+        """It ascribes no CUDA to a line that names none."""
+        torch = f"torch {self.torch}" if self.torch else "torch"
+        return f"{torch} with CUDA {self.cuda}" if self.line_of_cuda else f"{torch} (by default for CUDA {self.cuda})"
+
     def __str__(self) -> str:
         name = f"torch {self.torch}" if self.torch else self.framework if self.framework != "torch" else None
         return f"{name} ({self.origin})" if name else self.origin

@@ -173,7 +173,9 @@ class _Reader:
             return False
         pattern = re.compile(rf"(?m)^[ \t#]*(import|from) ({'|'.join(recipe.imports)})\b")
         is_named = any(pattern.search(text) for text in self._texts.values())
-        return is_named and all(place.when == "optional" for place in self._imports_of(recipe))
+        return (is_named or recipe.only_if_imported) and all(
+            place.when == "optional" for place in self._imports_of(recipe)
+        )
 
     def _imported_elsewhere(self) -> Iterator[Dependency]:
         for recipe in recipes.all_recipes().values():

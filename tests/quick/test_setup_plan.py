@@ -83,3 +83,12 @@ def test_doctor_names_what_nothing_provides_and_a_jit_lock(stocked):
     assert "cv2 (train.py:2)" in findings["dependency-missing"]["message"]
     assert findings["jit-lock"]["fix"].endswith(f"rm {lock}")
     assert not (stocked.project / "it-ran").exists()
+
+
+def test_evidence_cites_the_line_that_holds_the_cuda(machine):
+    write(machine.project / "environment.yaml", "dependencies:\n  - pytorch=1.11\n  - cudatoolkit=11.3\n")
+    assert [row["line"] for row in machine.cudaenv("sync", "--dry-run", "--json").json["evidence"]] == [2, 3]
+    (machine.project / "environment.yaml").unlink()
+    write(machine.project / "requirements.txt", "torch==1.8.0\n")
+    said = machine.cudaenv("sync", "--dry-run", "--arch", "8.6").stderr
+    assert "requirements.txt:1 names torch 1.8.0 (by default for CUDA 10.2)" in said
