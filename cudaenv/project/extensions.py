@@ -51,7 +51,7 @@ def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
     around = list(source_files(project)) if project and project != root and root.is_relative_to(project) else files
     return [
         target._replace(sources=tuple(_owned(code, target, found)), helpers=_helpers(target, around))
-        for target in sorted(found)
+        for target in sorted([target for target in found if not _is_for_tensorflow(target)] or found)
     ]
 
 
@@ -119,8 +119,7 @@ def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[
         ):
             found.append(target)
             names |= {name.group(1).lower()} if name else set()
-    for_torch = [target for target in found if not _is_for_tensorflow(target)]
-    return (for_torch or found) + _submodules_to_install(root, files)
+    return found + _submodules_to_install(root, files)
 
 
 def _is_for_tensorflow(target: BuildTarget) -> bool:

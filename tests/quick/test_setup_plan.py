@@ -3,8 +3,13 @@
 import os
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import replicas
 from support.machine import write
+
+from cudaenv.project.dependency import FILE, from_line
+from cudaenv.project.need import Evidence
 
 OFFLINE = {"CUDAENV_OFFLINE": "1"}
 EXTENSION = """from setuptools import setup
@@ -92,3 +97,49 @@ def test_evidence_cites_the_line_that_holds_the_cuda(machine):
     write(machine.project / "requirements.txt", "torch==1.8.0\n")
     said = machine.cudaenv("sync", "--dry-run", "--arch", "8.6").stderr
     assert "requirements.txt:1 names torch 1.8.0 (by default for CUDA 10.2)" in said
+
+
+BINDING = (
+    "from setuptools import setup\nsetup(ext_modules=[CUDAExtension('b', ['b.cpp'], library_dirs=['../build'])])\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("files", "targets"),
+    [
+        (
+            {"CMakeLists.txt": "project(a)\nfind_package(CUDA)", "a.cu": "", "binding/setup.py": BINDING},
+            [(".", "cmake"), ("binding", "python")],
+        ),
+        (
+            {"Makefile": "nvcc a.cu", "a.cu": "", "py/Makefile": "nvcc b.cu", "py/b.cu": "", "py/build.py": BINDING},
+            [("py", "script"), ("py", "python")],
+        ),
+        (
+            {
+                "pt/setup.py": EXTENSION,
+                "pt/k.cu": "",
+                "tf/k.cu": "",
+                "tf/CMakeLists.txt": "project(a CUDA)",
+                "tf/setup.py": "import tensorflow\nsetup('k.cu')",
+            },
+            [("pt", "python")],
+        ),
+    ],
+)
+def test_a_torch_binding_is_built_after_its_library_and_tensorflows_is_not(machine, files, targets):
+    replicas.write_tree(machine.project, files)
+    rows = machine.cudaenv("build", "--dry-run", "--json").json["targets"]
+    assert [(row["path"], row["kind"]) for row in rows] == targets
+
+
+@given(st.lists(st.sampled_from([*"=<>~!;@#[]()'\\ ,.+*", "torch", "1.2", "git+", "https://", "-e ", "egg=", "cu118"])))
+def test_no_line_of_requirements_raises(pieces):
+    found = from_line("".join(pieces), Evidence("requirements.txt", 1, ""), FILE, ())
+    assert found is None or found.requirement or found.address
+
+
+@given(st.from_regex(r"zq[a-z]{1,8}", fullmatch=True), st.sampled_from(["==", ">=", "<"]), st.sampled_from(["", " "]))
+def test_a_requirement_keeps_its_name_and_range(name, operator, space):
+    found = from_line(f"{name}{space}{operator}{space}1.2", Evidence("requirements.txt", 1, ""), FILE, ())
+    assert (found.name, str(found.requirement.specifier)) == (name, f"{operator}1.2")

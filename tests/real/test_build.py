@@ -186,3 +186,13 @@ def test_a_read_only_project_is_built_in_a_copy(plain):
     mounted = "mount --bind $PWD $PWD && mount -o remount,ro,bind $PWD && cd $PWD && cudaenv build"
     plain.run(need("unshare"), "--mount", "--map-root-user", "sh", "-c", mounted)
     assert (imported(plain), (plain.project / "version.py").exists()) == ("121 1", False)
+
+
+def test_a_data_set_hides_nothing_and_is_not_copied_and_a_path_may_hold_a_semicolon(plain):
+    ops = extension(plain.project / "z;ops")
+    images = write(ops / "images/first.jpg", "").parent
+    for number in range(101_000):
+        (images / f"{number}.jpg").touch()
+    row = build(plain)
+    assert (row["path"], imported(plain)) == ("z;ops", "121 1")
+    assert not list(plain.store.rglob("*.jpg"))
