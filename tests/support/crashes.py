@@ -17,7 +17,7 @@ _STEPS = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.symlink", "os.li
 
 def preload():
     for module in pkgutil.walk_packages(cudaenv.__path__, "cudaenv."):
-        if "windows" not in module.name and "__main__" not in module.name:
+        if not any(word in module.name for word in ("windows", "__main__", "payload")):
             importlib.import_module(module.name)
 
 
