@@ -18,8 +18,9 @@ class Assembly:
     """A part in two halves that run side by side, so that nvcc can be tried while the large libraries still arrive."""
 
     def __init__(self, sources: Sources, part: Part, folder: Path) -> None:
-        to_fetch = sum(sources.downloads.bytes_to_fetch(file) or 0 for file in part.files)
-        unpacked = sources[part.source].growth(part) * sum(file.size or 0 for file in part.files)
+        sizes = {file: part.excerpts.get(file.package) for file in part.files}
+        to_fetch = sum(sources.downloads.bytes_to_fetch(file, size) or 0 for file, size in sizes.items())
+        unpacked = sources[part.source].growth(part) * sum(size or file.size or 0 for file, size in sizes.items())
         check_space(folder, to_fetch + int(unpacked))
         self._sources, self._part, self._folder = sources, part, folder
         self._core, self._libraries = Tree(folder), Tree(folder)

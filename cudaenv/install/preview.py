@@ -63,7 +63,8 @@ def preview(store: Store, request: InstallRequest) -> Preview:
     if gcc and gcc != SYSTEM and not store.compiler(gcc):
         parts.append(_planned(store, f"gcc {gcc}", planner.compilers(gcc), may_be_unknown=True))
     downloads, files = planner.sources.downloads, [file for part in parts if part for file in part.files]
-    sizes = [downloads.bytes_to_fetch(file) for file in files]
+    excerpts = {package: size for part in parts if part for package, size in part.excerpts.items()}
+    sizes = [downloads.bytes_to_fetch(file, excerpts.get(file.package)) for file in files]
     total = None if None in parts or None in sizes else sum(size or 0 for size in sizes)
     listed = [PlannedFile(downloads.url(file), file.sha256, file.md5, file.size) for file in files]
     return Preview(cuda or None, gcc and major(gcc), source, total, listed)

@@ -17,7 +17,8 @@ _WORTH_SAYING = 20 * 10**6
 
 def announce(planner: Planner, request: InstallRequest, toolkit: Part) -> None:
     def size(files: list[Artifact]) -> int:
-        return sum(planner.sources.downloads.bytes_to_fetch(file) or 0 for file in files)
+        downloads = planner.sources.downloads
+        return sum(downloads.bytes_to_fetch(file, toolkit.excerpts.get(file.package)) or 0 for file in files)
 
     if size(list(toolkit.files)) < _WORTH_SAYING:
         return

@@ -1,6 +1,8 @@
 """NVIDIA's own wheels, from CUDA 13.0. The package cuda-toolkit says which of them make up a release."""
 
 import re
+import zipfile
+import zlib
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from cudaenv.base.errors import UnavailableError
 from cudaenv.base.versions import is_prefix, numbers
 from cudaenv.catalog import components, facts
 from cudaenv.sources import toolkit_tree
+from cudaenv.sources.archives.tree import Tree
+from cudaenv.sources.net import mirrors
 from cudaenv.sources.net.downloads import OfflineError
 from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index, requirements_in
 from cudaenv.sources.source import Source
@@ -20,6 +24,7 @@ from cudaenv.store.parts import Part
 
 FIRST_MAJOR = 13  # the wheels of earlier releases have no nvcc
 _RELEASES, _NVCC = "cuda-toolkit", "nvidia-cuda-nvcc"
+_WORTH_AN_EXCERPT = 4  # times smaller than the wheel
 
 
 class Pypi(Source):
@@ -55,9 +60,8 @@ class Pypi(Source):
                 wheels = tasks.run_all([partial(self._wheel, name, needs) for name, _ in packages], workers=8)
                 lacking = [one.name for one, wheel in zip(packages, wheels, strict=True) if not (wheel or one.optional)]
                 if not lacking:
-                    return Part(
-                        "toolkits", release, self.name, tuple(map(self._artifact, filter(None, wheels))), wanted
-                    )
+                    files = tuple(map(self._artifact, filter(None, wheels)))
+                    return self._with_excerpts(Part("toolkits", release, self.name, files, wanted))
                 failure = failure or UnavailableError(f"it has no {lacking[0]} for CUDA {release}")
         raise failure or UnavailableError(f"it has no CUDA {version}")
 
@@ -67,11 +71,42 @@ class Pypi(Source):
         found = re.fullmatch(r"nvidia/cu\d+/(.+)", member)
         return found and toolkit_tree.place(re.sub(r"^lib/(?=libnvvm\.)", "nvvm/lib64/", found[1]))
 
+    def unpack(self, part: Part, file: Artifact, tree: Tree) -> None:
+        if file.package in part.excerpts:
+            try:
+                with self._remote(file) as wheel:
+                    return tree.unpack_excerpt(wheel, self.placer(part, file))
+            except (UnavailableError, zipfile.BadZipFile, zlib.error) as error:
+                self.context.reporter.note(f"{error}; fetching all of {file.filename}")
+        return super().unpack(part, file, tree)
+
     def complete_toolkit(self, home: Path) -> None:
         toolkit_tree.write_profile(home)
 
     def growth(self, part: Part) -> float:
         return 2  # its packages are kept whole
+
+    def _with_excerpts(self, part: Part) -> Part:
+        """A library's headers come in one wheel with the library, which is a thousand times their size."""
+        with_headers = {package.name for package in components.packages(self.name, frozenset({"headers"}))}
+        files = [file for file in part.files if file.package in with_headers and not self.downloads.at_hand(file)]
+        sizes = tasks.run_all([partial(self._excerpt_size, part, file) for file in files])
+        return part._replace(excerpts={file.package: size for file, size in zip(files, sizes, strict=True) if size})
+
+    def _excerpt_size(self, part: Part, file: Artifact) -> int | None:
+        """None where the whole is to be fetched. The hash vouches only for that, so a part needs a secure address."""
+        if not mirrors.is_authentic(self.addresses(file.path)[0]):
+            return None
+        try:
+            with self._remote(file) as wheel:
+                members, place = wheel.infolist(), self.placer(part, file)
+        except (UnavailableError, zipfile.BadZipFile):
+            return None
+        wanted = sum(member.compress_size for member in members if place(member.filename))
+        return wanted if wanted * _WORTH_AN_EXCERPT < sum(member.compress_size for member in members) else None
+
+    def _remote(self, file: Artifact) -> zipfile.ZipFile:
+        return zipfile.ZipFile(self.downloads.remote(self.downloads.addresses(self.name, file.path)[0]))
 
     def _listed(self) -> dict[str, IndexFile]:
         """By release, oldest first."""

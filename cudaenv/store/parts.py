@@ -1,6 +1,8 @@
 """What is to be fetched: the form that sources produce, lock files and bundles store, and the installer consumes."""
 
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from cudaenv.catalog import components, facts
@@ -22,6 +24,9 @@ class Part(NamedTuple):
     components: frozenset[str] = frozenset()  # of a toolkit
     addon: str = ""  # of an add-on: its name,
     cuda: str = ""  # and the releases that it suits
+    # Of packages from which only a few members are read, the bytes of those. It is never stored: a lock file and a
+    # bundle stand for whole files, with their hashes.
+    excerpts: Mapping[str, int] = MappingProxyType({})
 
     @property
     def name(self) -> str:
@@ -39,7 +44,7 @@ class Part(NamedTuple):
         )
 
     def to_json(self) -> dict[str, Any]:
-        fields = self._asdict() | {"files": [file._asdict() for file in self.files]}
+        fields = self._asdict() | {"files": [file._asdict() for file in self.files], "excerpts": None}
         return {key: value for key, value in (fields | {"components": sorted(self.components)}).items() if value}
 
     @classmethod

@@ -1,5 +1,6 @@
 """The mirrors that the user has given conda, pip and uv, and NVIDIA's wheels on a replica of an index."""
 
+import random
 import shutil
 
 import pytest
@@ -10,6 +11,8 @@ from support.server import Server
 from cudaenv.catalog import components
 from cudaenv.sources import condarc
 from cudaenv.sources.python_index import main_index
+
+LIBRARY = 2_000_000  # bytes
 
 
 @pytest.mark.parametrize(
@@ -45,6 +48,8 @@ def index(machine):
         home["include/cuda.h"] = "CUresult CUDAAPI cuInit(unsigned int Flags);\n"
         for name in names:
             files = home if name == "nvidia-cuda-nvcc" else {f"include/{name}.h": ""}
+            if name == "nvidia-cublas":
+                files = {"include/cublas.h": "its header", "lib/libcublas.so.13": random.Random(0).randbytes(LIBRARY)}
             wheels.publish(
                 folder,
                 name,
@@ -78,6 +83,24 @@ def test_the_index_is_pips_or_uvs(machine, index, name, text):
     # The machine's own pip.conf may name an index too.
     blank = None if "pip" in name else write(machine.folder / "pip.conf", "[global]\nindex-url =")
     assert main_index(machine.context(CUDAENV_PYPI_MIRROR=None, PIP_CONFIG_FILE=blank)) == f"{index.url}/"
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_minimal_install_reads_only_the_headers_of_a_librarys_wheel(machine, index, has_ranges):
+    index.ranges, toolkit = has_ranges, machine.store / "toolkits/13.4.0"
+    assert "warning" not in machine.cudaenv("install", "13.4", "--minimal").stderr
+    assert (toolkit / "include/cublas.h").read_text() == "its header"
+    assert (index.bytes_sent < LIBRARY / 2) == has_ranges
+    machine.cudaenv("install", "13.4", "--with", "cublas")
+    assert (toolkit / "lib64/libcublas.so.13").stat().st_size == LIBRARY
+
+
+def test_a_lock_has_each_wheel_fetched_whole_and_hashed(machine, index):
+    machine.cudaenv("lock", "--minimal", cwd=machine.pin("13.4"))
+    assert "excerpt" not in (machine.project / "cudaenv.lock").read_text()
+    wheel = next(index.folder.glob("nvidia-cublas/*13.4*"))
+    write(wheel, wheel.read_bytes()[:-200] + bytes(200))
+    assert "but should have" in machine.cudaenv("install", code=1).stderr
 
 
 def test_wheels_in_a_lock_and_in_a_bundle(machine, index):

@@ -178,6 +178,7 @@ def test_nvidias_wheels_as_a_source_and_as_pip_left_them(empty):
     empty.env["CUDAENV_SOURCES"] = "conda-forge,pypi"
     plan = empty.cudaenv("install", "13.4", "--minimal", "--dry-run", "--json").json
     assert (plan["source"], all(file["sha256"] for file in plan["files"])) == ("pypi", True)
+    assert plan["download_bytes"] <= 250 * 10**6
     packages = python_environment(empty, "nvcc-13.4", "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.4.*")
     empty.cudaenv("link", next(packages.glob("lib/*/site-packages/nvidia/cu13")), "wheels")
     script = f"nvcc {HELLO} -lcuda -o linked && nvcc {HELLO} -cudart shared && ./a.out"

@@ -59,7 +59,7 @@ def members(path: Path) -> Iterator[Member]:
         elif start.startswith(b"!<arch>\n"):
             yield from _packed_tar(file, *_deb_payload(file))
         elif start.startswith(b"PK\x03\x04"):
-            yield from _conda(file) if path.suffix == ".conda" else _zip(zipfile.ZipFile(file))
+            yield from _conda(file) if path.suffix == ".conda" else zip_members(zipfile.ZipFile(file))
         else:
             yield from _packed_tar(file, 0, path.stat().st_size)
 
@@ -146,7 +146,7 @@ def _conda(file: BinaryIO) -> Iterator[Member]:
             yield from _packed_tar(file, file.tell() + name_length + extra_length, info.file_size)
 
 
-def _zip(archive: zipfile.ZipFile) -> Iterator[Member]:
+def zip_members(archive: zipfile.ZipFile) -> Iterator[Member]:
     for info in archive.infolist():
         mode = info.external_attr >> 16
         kind: Any = "folder" if info.is_dir() else "file" if stat.S_IFMT(mode) in (0, stat.S_IFREG) else "special"

@@ -5,13 +5,15 @@ import os
 import posixpath
 import re
 import shutil
+import zipfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from cudaenv.base import tasks
 from cudaenv.base.errors import ArchiveError
 from cudaenv.base.host import OS
-from cudaenv.sources.archives.members import Member, members, named_failures
+from cudaenv.sources.archives.members import Member, members, named_failures, zip_members
 from cudaenv.sources.archives.streams import CHUNK
 
 Placer = Callable[[str], str | None]  # from a member's name to its place in the tree, or None to leave it out
@@ -35,6 +37,14 @@ class Tree:
         """`rooted`: absolute links mean the package's own root, as in a .deb."""
         with named_failures(path):
             self.add(members(path), place, _ALWAYS_ALLOWED + _LARGEST_RATIO * path.stat().st_size, rooted)
+
+    def unpack_excerpt(self, archive: zipfile.ZipFile, place: Placer) -> None:
+        """A few members of a remote archive. All are read first, so that a broken connection leaves no half of one."""
+        wanted = [member for member in zip_members(archive) if member.kind == "file" and place(member.name)]
+        if sum(member.size for member in wanted) > _ALWAYS_ALLOWED:
+            raise zipfile.BadZipFile("it is too large to be read in parts")
+        read = [member._replace(open=partial(io.BytesIO, member.open().read(member.size + 1))) for member in wanted]
+        self.add(read, place, _ALWAYS_ALLOWED)
 
     def add(self, source: Iterable[Member], place: Placer, allowance: int, rooted: bool = False) -> None:
         for count, member in enumerate(source):

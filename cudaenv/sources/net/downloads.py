@@ -41,9 +41,12 @@ class Downloads:
         paths = [self.given / artifact.filename] if self.given else []
         return next((path for path in [*paths, self._cached(artifact)] if path.is_file()), None)
 
-    def bytes_to_fetch(self, artifact: Artifact) -> int | None:
+    def bytes_to_fetch(self, artifact: Artifact, excerpt: int | None = None) -> int | None:
+        """`excerpt` is the size of the members that are wanted, if only those will be read."""
         if self.at_hand(artifact):
             return 0
+        if excerpt is not None:
+            return excerpt
         part = _partial(self._cached(artifact))
         return artifact.size and max(0, artifact.size - (part.stat().st_size if part.exists() else 0))
 
