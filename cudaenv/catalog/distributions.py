@@ -17,6 +17,7 @@ class KnownBreak(NamedTuple):
     version: str
     date: str
     removed: list[str]  # names, as errors spell them
+    errors: list[str]  # patterns, for what fails in another way
 
 
 @functools.cache
@@ -61,5 +62,10 @@ def comes_with_torch(name: str) -> bool:
     return re.fullmatch(_document()["with_torch"], name) is not None
 
 
+def moves_others(name: str) -> bool:
+    """Whether a release of it goes only with certain releases of torch or of its kin."""
+    return name in _document()["move_together"].split()
+
+
 def known_breaks() -> list[KnownBreak]:
-    return [KnownBreak(**{"removed": [], **row}) for row in _document()["breaks"]]
+    return [KnownBreak(**{"removed": [], "errors": [], **row}) for row in _document()["breaks"]]

@@ -14,13 +14,26 @@ from cudaenv.base.host import OS
 from cudaenv.base.text import redact
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import facts, torch_fit
+from cudaenv.environments import venv
 from cudaenv.machine.gpu import read_hardware
+from cudaenv.machine.interpreter import chosen_python
 from cudaenv.machine.packages import Package, installed_packages
 from cudaenv.machine.torch import InstalledTorch, active_torch
 from cudaenv.project.detect import project_root
+from cudaenv.selection import pin
 from cudaenv.selection.select import select
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.resolve import Toolchain, resolve
+
+_SIGNS_OF_A_PROJECT = (
+    ".git",
+    ".gitmodules",
+    "setup.py",
+    "pyproject.toml",
+    "requirements.txt",
+    "README.md",
+    pin.PIN_NAME,
+)
 
 
 class EnvironmentSummary(NamedTuple):
@@ -35,6 +48,11 @@ class EnvironmentSummary(NamedTuple):
     is_windows: bool = False
     torch_mirror: str | None = None
     packages: tuple[Package, ...] = ()
+    directory: Path | None = None
+    root: Path | None = None  # of the project that the directory lies in
+    has_foreign_venv: bool = False
+    unobtainable: frozenset[str] = frozenset()  # minor releases that these sources do not have
+    is_activated: bool = True  # else the environment is the project's, and its programs are not on PATH
 
     @classmethod
     def here(cls, store: Store) -> "EnvironmentSummary":
@@ -46,10 +64,15 @@ class EnvironmentSummary(NamedTuple):
     @classmethod
     def of(cls, store: Store, toolchain: Toolchain | None, torch: InstalledTorch | None) -> "EnvironmentSummary":
         context, hardware = store.context, read_hardware(store.context)
-        packages = installed_packages(torch.python.import_folders(context)) if torch else {}
-        root = torch and torch.python.root
+        environment = torch.python if torch else chosen_python(context, None)
+        packages = installed_packages(environment.import_folders(context)) if environment else {}
+        project = project_root(context)
+        root = environment and environment.root
         has_no_pip = bool(root and packages and "pip" not in packages and "uv =" in _text(root / "pyvenv.cfg"))
         python = torch and re.search(r"python(\d\.\d+)", str(torch.path))
+        unobtainable: frozenset[str] = frozenset()
+        with suppress(CudaenvError):
+            unobtainable = _unobtainable(store)
         return cls(
             toolchain and minor(toolchain.toolkit.version),
             toolchain and toolchain.gcc,
@@ -58,19 +81,44 @@ class EnvironmentSummary(NamedTuple):
             python[1] if python else None,
             tuple(sorted({gpu.sm for gpu in hardware.gpus})),
             hardware.driver,
-            has_no_pip or os.path.exists(project_root(context) / "uv.lock"),
+            has_no_pip or os.path.exists(project / "uv.lock"),
             not OS.USES_GCC,
             store.settings.mirror("torch_mirror"),
             tuple(packages.values()),
+            context.directory,
+            project if any(os.path.exists(project / name) for name in _SIGNS_OF_A_PROJECT) else None,
+            os.path.lexists(project / venv.NAME) and not venv.is_ours(project / venv.NAME),
+            unobtainable,
+            not (root and root.parent == project) or str(root / OS.PYTHON_PROGRAMS) in context.search_path(),
         )
 
     @property
     def pip(self) -> str:
-        return "uv pip" if self.uses_uv else "pip"
+        return "uv pip" if self.uses_uv else "pip" if self.is_activated else "cudaenv run pip"
+
+    @property
+    def runner(self) -> str:
+        """What runs a command with the toolchain, in this environment."""
+        return "cudaenv exec" if self.is_activated else "cudaenv run"
 
     @property
     def shown_torch_mirror(self) -> str | None:
         return self.torch_mirror and redact(self.torch_mirror)
+
+    @property
+    def set_up(self) -> str:
+        """`setup` leaves alone a .venv that it did not make."""
+        return ("mv .venv .venv-before && " if self.has_foreign_venv else "") + "cudaenv setup --nearest"
+
+    def python_in(self, log: str) -> str | None:
+        found = re.search(r"(?i)python(3)\.?(\d+)[\\/]", log)
+        return f"{found[1]}.{found[2]}" if found else self.python
+
+    def mmcv_in(self, log: str) -> str:
+        """The distribution that holds its kernels, which changed its name with 2.0."""
+        installed = next((one for one in self.packages if one.name.startswith("mmcv")), None)
+        is_new = numbers(installed.version) >= (2,) if installed else re.search("mmengine|mmcv.lite", log)
+        return "mmcv" if is_new else "mmcv-full"
 
     def has_below(self, name: str, version: str) -> bool:
         return any(one.name == name and numbers(one.version) < numbers(version) for one in self.packages)
@@ -105,6 +153,16 @@ class EnvironmentSummary(NamedTuple):
 
     def _is_on_pypi(self, row: facts.Torch, cuda: str) -> bool:
         return cuda == facts.pypi_cuda(row) and not self.is_windows
+
+
+def _unobtainable(store: Store) -> frozenset[str]:
+    """With no network: NVIDIA alone has most releases before 12, and a pin says which release it stands for."""
+    sources, selection = store.settings.sources(facts.listable_sources()), select(store.context)
+    in_debian = {minor(row["version"]) for row in facts.load("packages")["debian_toolkits"] if "debian" in sources}
+    releases = {row.version for row in facts.cuda_minors() if not store.toolkit(row.version)}
+    lacking = {one for one in releases - in_debian if numbers(one) < (12,) and "nvidia" not in sources}
+    path = Path(str(selection.origin)) if selection.scope == "local" else None
+    return frozenset(lacking | {one for one in releases if path and pin.says(path, f"{pin.NEAREST} {one}")})
 
 
 def _text(path: Path) -> str:

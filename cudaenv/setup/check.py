@@ -8,7 +8,7 @@ from cudaenv.base.files import read_text
 from cudaenv.base.log import Log
 from cudaenv.base.text import digest
 from cudaenv.builder.slices import slice_command
-from cudaenv.diagnose.explain.first_error import last_exception
+from cudaenv.diagnose.explain.first_error import final_error
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.project.slices import imports_program
 from cudaenv.store.entries import Store
@@ -30,7 +30,7 @@ def check_entry(
     # A module that reads the command line as it is imported has got past its own imports.
     if works or ("usage: " in text and "Traceback" not in text):
         return Check(_shown(entry, root), None, log.path)
-    return Check(_shown(entry, root), (last_exception(text) or log.last_line).replace(f"{root}{os.sep}", ""), log.path)
+    return Check(_shown(entry, root), (final_error(text) or log.last_line).replace(f"{root}{os.sep}", ""), log.path)
 
 
 def _shown(entry: Path, root: Path) -> str:

@@ -6,10 +6,12 @@ from typing import BinaryIO, NamedTuple
 from cudaenv.base.versions import major, minor, numbers, parse_cuda
 from cudaenv.catalog import facts
 from cudaenv.diagnose.explain import fixes, rules
+from cudaenv.diagnose.explain.exception import last_exception
 from cudaenv.diagnose.explain.excerpt import excerpt
 from cudaenv.diagnose.explain.job import Job, read_job
+from cudaenv.diagnose.explain.project_faults import project_fault
 from cudaenv.diagnose.explain.python_faults import python_fault
-from cudaenv.diagnose.explain.scan import Hit, scan
+from cudaenv.diagnose.explain.scan import Hit, printable, scan
 from cudaenv.diagnose.summary import EnvironmentSummary
 
 _HANDLED = re.compile(rb"(?m)^[^\n]{0,1300}\s{1,200}(?=^[^\n]{0,80}During handling of the above exception)")
@@ -40,7 +42,8 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
     book = rules.load()
     text = excerpt(log, book.signs)
     handled = b"\n".join(_HANDLED.findall(text)) if b"During handling" in text else b""
-    hits = scan(_HANDLED.sub(b"", text) if handled else text, book.patterns())
+    unhandled = _HANDLED.sub(b"", text) if handled else text
+    hits = scan(unhandled, book.patterns())
     known = _known(hits)
     matches = _matches(hits, hits, known)
     # An exception that the program handled counts only where nothing as specific follows it.
@@ -65,15 +68,25 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
             fix = fixes.word(templates + entry["fix"], values, job, summary)
             said = rule.summary or entry["summary"]
             verdicts[name] = Verdict(entry.get("id", name), said, hit.lines, fix, reason=rule.reason)
-    found = python_fault(text.decode(errors="replace"), job, summary)
-    is_the_projects_own = found and re.search(r"partially initialized(?!.*-packages)", found.line)
-    if found and (is_the_projects_own or not any(match.rank < _WEAK for match in matches)):
-        return Verdict("not-toolchain", found.summary, [found.line], found.fix, reason=found.reason)
+    is_named = any(match.rank < _WEAK for match in matches)
+    if around := _around_the_compiler(unhandled.decode(errors="replace"), job, summary, is_named):
+        return around
     unknown = book.causes["unknown"]
     first, *further = verdicts.values() or [
         Verdict("unknown", unknown["summary"], [], fixes.word(unknown["fix"], known, job, summary))
     ]
     return first._replace(further=tuple(further[:_MOST_FURTHER]))
+
+
+def _around_the_compiler(text: str, job: Job, summary: EnvironmentSummary, is_named: bool) -> Verdict | None:
+    """What the project's files say outweighs any rule. The tables give way to a rule that has named the cause."""
+    if not (error := last_exception(text)):
+        return None
+    is_in_the_checkout = re.search(r"partially initialized(?!.*-packages)", error.line)
+    fault = project_fault(error, job, summary)
+    if not fault and (is_in_the_checkout or not is_named):
+        fault = python_fault(error, text, job, summary)
+    return fault and Verdict("not-toolchain", fault.summary, [printable(error.line)], fault.fix, reason=fault.reason)
 
 
 def _known(hits: dict[rules.Pattern, Hit]) -> dict[str, str]:

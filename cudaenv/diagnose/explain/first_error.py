@@ -27,6 +27,6 @@ def first_error(text: str) -> list[str]:
     return []
 
 
-def last_exception(text: str) -> str | None:
-    """With the file and line that raised it."""
+def final_error(text: str) -> str | None:
+    """The exception that ended it, with the file and line that raised it."""
     return next(iter(first_error(text[text.rfind("Traceback (most recent call last)") :])), None)

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from cudaenv.base.versions import major, minor, numbers
-from cudaenv.catalog import architectures, components, facts, gcc_rules
+from cudaenv.catalog import architectures, components, distributions, facts, gcc_rules, recipes
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
 
@@ -31,6 +31,15 @@ def word(templates: list[str], known: dict[str, str], job: Job, summary: Environ
     return _PAST_REPAIR
 
 
+def installing(name: str, bounds: str, summary: EnvironmentSummary) -> str:
+    """The command for one package. The installer would get a CUDA package without its kernels, or a stranger's."""
+    recipe = recipes.named(name)
+    if distributions.comes_with_torch(name) or (recipe and recipe.source == "companion"):
+        return summary.set_up
+    is_built = recipe and (recipe.source != "wheel" or recipe.per_cuda)
+    return f"{'cudaenv build' if is_built else f'{summary.pip} install'} {shlex.quote(name + bounds)}"
+
+
 def first_release_with(sm: str) -> str | None:
     """Of a target such as 90, 90a or 120f."""
     number, suffix = int(sm.rstrip("af")), sm.lstrip("0123456789")
@@ -50,10 +59,14 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
         uses_uv=here.uses_uv or job.uses_uv,
         is_windows=here.is_windows or "windows" in known,
     )
+    if "unobtainable" in known:
+        summary = summary._replace(unobtainable=summary.unobtainable | {known["unobtainable"]})
     values = {**known, **_commands(job, summary), **_toolkits(known, summary), **_torches(known, summary)}
     headers = facts.load("building")["system_headers"]
     if row := next((one for one in headers if re.match(one["header"], known.get("header", ""), re.I)), None):
         values["system_package"] = row["conda"]
+    if recipes.named(known.get("distribution", "")):
+        values["from_recipe"] = installing(known["distribution"], "", summary)
     cuda = values.get("cuda")
     if cuda:
         gpus = [sm for sm in summary.gpus if sm >= min(facts.cuda(cuda).sm)]
@@ -71,21 +84,25 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
 
 def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
     build, package = f"cudaenv build{job.argument}", shlex.quote(job.package or ".")
+    recipe = recipes.named(job.package)
+    for_pip = shlex.quote(recipe.git_address()) if recipe and recipe.source == "git" else package
     fresh = " --no-cache-dir --force-reinstall --no-deps" if job.program or job.is_editable else ""
+    installer = "uv pip" if summary.uses_uv else "pip"
     editable = "-e " if job.is_editable else ""
     is_local = not job.package or job.package.startswith((".", "/", "~"))
     folder = f" -C {package}" if job.package else ""
     return {
         **({"fetch_submodules": f"git{folder} submodule update --init --recursive"} if is_local else {}),
-        **({"set_up": "cudaenv setup --nearest"} if is_local else {}),
+        **({"set_up": summary.set_up} if is_local else {}),
+        "set_up_anyway": summary.set_up,
         **({} if summary.has_below("numpy", "2") else {"older_numpy": f"{summary.pip} install 'numpy<2'"}),
         "pip": summary.pip,
         "package": package,
         "argument": job.argument,
         "rebuild": build,
-        "again": f"cudaenv exec {job.program}" if job.program else build,
-        "repaired": f"cudaenv local --repair && cudaenv exec {job.program}" if job.program else build,
-        "by_hand": f"cudaenv exec {summary.pip} install --no-build-isolation{fresh} {editable}{package}",
+        "again": f"{summary.runner} {job.program}" if job.program else build,
+        "repaired": f"cudaenv local --repair && {summary.runner} {job.program}" if job.program else build,
+        "by_hand": f"{summary.runner} {installer} install --no-build-isolation{fresh} {editable}{for_pip}",
         **({"program": job.program} if job.program else {}),
     }
 
@@ -97,6 +114,12 @@ def _toolkits(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, s
     cuda = summary.cuda if suits else wanted or nvcc
     cuda = cuda if cuda and facts.is_plausible(cuda) else None
     values = {"select": _selecting(cuda, summary) if cuda and (wanted or suits) else "cudaenv sync && "}
+    if cuda in summary.unobtainable:
+        # Another of its major version will do, unless the build insists, and then it is torch that must change.
+        insists = known.get("exact") and major(cuda or "") == major(nvcc or "")
+        other_torch = summary.torch_command(lambda _, built_for: built_for not in summary.unobtainable)
+        change = f"{other_torch} && " if insists and other_torch else ""
+        return {"select": f"{change}cudaenv sync --nearest && "}
     if cuda:
         gcc = gcc_rules.choose(cuda, summary.torch)
         if known.get("own_gcc") == gcc and int(gcc) > int(gcc_rules.OLDEST_PACKAGED):

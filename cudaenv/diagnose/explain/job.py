@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from cudaenv.catalog import facts
+from cudaenv.catalog import distributions, facts, recipes
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.machine.packages import Package
 
@@ -44,6 +44,11 @@ class Job(NamedTuple):
     is_editable: bool = False
     uses_uv: bool = False
     by_build: bool = False  # `cudaenv build` itself ran it, so that alone is no fix
+    by_installer: bool = False
+
+    @property
+    def is_build(self) -> bool:
+        return self.by_build or self.by_installer
 
     @property
     def argument(self) -> str:
@@ -53,7 +58,7 @@ class Job(NamedTuple):
 def read_job(text: str, summary: EnvironmentSummary) -> Job:
     uses_uv = bool(_USES_UV.search(text))
     if _BUILDS.search(text) and not re.search(r"torch_extensions|_jit_compile", text):
-        return Job(_being_built(text), None, "Obtaining file://" in text, uses_uv)
+        return Job(_being_built(text), None, "Obtaining file://" in text, uses_uv, by_installer=True)
     frames = _FRAME.findall(text)
     scripts = (
         path for path, place in frames if place == "<module>" and path.endswith(".py") and "-packages" not in path
@@ -67,15 +72,17 @@ def read_job(text: str, summary: EnvironmentSummary) -> Job:
         in_project = re.search(r"\.so: undefined symbol", text) and not re.search(r"-packages|torch_extensions", text)
         return Job(_being_built(text), program, bool(in_project), uses_uv)
     owner = _owner(module, summary)
-    return Job(
-        source_of(owner) if owner else _guessed_source(module), program, bool(owner and owner.is_editable), uses_uv
-    )
+    source = source_of(owner) if owner else _source_of_module(module)
+    if module == "mmcv" and not (owner and owner.origin):
+        source = summary.mmcv_in(text) + (f"=={owner.version}" if owner else "")
+    return Job(source, program, bool(owner and owner.is_editable), uses_uv)
 
 
 def source_of(package: Package) -> str:
     """What to give `cudaenv build`, to have this package again. Empty for one that only its project holds."""
     requirement = f"{package.name}=={package.version.partition('+')[0]}"
-    return package.origin or str(facts.load("building")["not_on_pypi"].get(package.name, requirement))
+    recipe = recipes.named(package.name)
+    return package.origin or (recipe.name if recipe and recipe.source == "git" else _unless_own(requirement))
 
 
 def _being_built(text: str) -> str:
@@ -91,7 +98,7 @@ def _being_built(text: str) -> str:
         return next(reversed(asked.values()), "")
     # A folder need not have its package's name, and `pip install .` names nothing that can be fetched.
     is_local = "pip-req-build" in text or "Building editable" in text
-    return asked.get(failed) or (own[-1] if own else "" if is_local else _guessed_source(failed))
+    return asked.get(failed) or (own[-1] if own else "" if is_local else _unless_own(failed))
 
 
 def _owner(module: str, summary: EnvironmentSummary) -> Package | None:
@@ -111,9 +118,13 @@ def _owner(module: str, summary: EnvironmentSummary) -> Package | None:
     return next(holders, None)
 
 
-def _guessed_source(module: str) -> str:
-    data = facts.load("building")
-    name = canonicalize_name(
-        data["package_of_module"].get(module) or re.sub(r"_(cuda|ext|kernels?)$", "", module).strip("_")
-    )
-    return str(data["not_on_pypi"].get(name, name))
+def _source_of_module(module: str) -> str:
+    """A name is never guessed from an import, so one that no table has is taken for the project's own."""
+    recipe, data = recipes.of_import(module), facts.load("building")
+    name = recipe.name if recipe else data["package_of_module"].get(module) or distributions.of_import((module,))
+    return _unless_own(name or "")
+
+
+def _unless_own(requirement: str) -> str:
+    """Empty for a package that repositories carry a copy of, which is the one to build."""
+    return "" if requirement.partition("==")[0] in facts.load("building")["carried_by_projects"] else requirement

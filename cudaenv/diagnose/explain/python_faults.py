@@ -1,78 +1,144 @@
 """From the exception that ended a log, by `setup`'s tables, to the package that is missing or has moved on."""
 
 import re
-import shlex
 from typing import NamedTuple
 
-from cudaenv.base.versions import numbers
-from cudaenv.catalog import distributions, recipes
+from packaging.utils import canonicalize_name
+
+from cudaenv.catalog import distributions, facts, recipes
+from cudaenv.catalog.distributions import KnownBreak
+from cudaenv.diagnose.explain.exception import LastException
+from cudaenv.diagnose.explain.fixes import installing
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
+from cudaenv.project.import_graph import is_standard
 
-_EXCEPTION = re.compile(r"(?m)\b(?:ModuleNotFound|Import|Attribute|Type|Assertion)Error: [^\n]{1,600}")
-_MISSING_NAME = (
-    r"No module named '?(?P<module>[\w.]+)",
-    r"cannot import name '(?P<name>\w+)' from (?:partially initialized module )?'(?P<module>[\w.]+)'",
-    r"'(?P<module>[\w.]+)' (?:object )?has no attribute '(?P<name>\w+)'",
-    r"`(?P<module>np)\.(?P<name>\w+)` was removed",
+_BOUNDS = r"((?:,? ?[<>=!]=? ?\d(?:[\w.]*\w)?)+)"
+_STATED_RANGE = (
+    rf"(?i)(?:install|requires?|required|needs?)(?: -U)?\W{{1,3}}([a-z][\w-]*){_BOUNDS}",
+    rf"(?i)([a-z][\w-]*){_BOUNDS}'? (?:is required|distribution was not found)",
+    rf"Requirement\.parse\('([\w-]+){_BOUNDS}",
 )
-_STATED_RANGE = re.compile(r"[Pp]lease install ([\w-]+)((?:,? ?[<>=]=?[\w.]*\w)+)")
-_COMPILED = re.compile(r"(?:^|[._])(_C|_ext|cuda|gpu|CUDA)(?:$|[._])")
-_SET_UP = "cudaenv setup --nearest\nit installs the packages of the project's own time in .venv"
+_COMPILED = re.compile(
+    r"(?:^|[._])(_C|_ext|_?backend|(?i:cuda|gpu|cpu|cpp|cython|csrc|ext|ops?|kernels?|plugin|cu))(?:$|[._\d])|[a-z]CUDA"
+)
+_FOLDER_OF_KERNELS = re.compile(
+    r"(?i)[\\/_](ops?|csrc|ext(ensions?)?|cuda|kernels?|functions|pointnet2\w*|chamfer\w*|emd|dcn\w*|nms|roi\w*)[\\/_.]"
+)
+_WRONG_CALL = re.compile(
+    r"missing \d+ required (positional|keyword)|unexpected keyword argument|multiple values for argument"
+    r"|takes (from )?\d+ (to \d+ )?positional arguments? but"
+)
 
 
 class Fault(NamedTuple):
     reason: str
     summary: str
     fix: str
-    line: str = ""
 
 
-def python_fault(text: str, job: Job, summary: EnvironmentSummary) -> Fault | None:
-    line = next(reversed(_EXCEPTION.findall(text)), "").strip()
-    missing = next(filter(None, (re.search(pattern, line) for pattern in _MISSING_NAME)), None)
-    if stated := _STATED_RANGE.search(line):
-        wanted = stated[1].lower() + stated[2].replace(" ", "")
-        fault: Fault | None = Fault("dependency-drift", f"the code needs {wanted}", _installing(wanted, summary))
-    elif missing:
-        parts = ["numpy" if missing["module"] == "np" else missing["module"], missing.groupdict().get("name")]
-        fault = _of_name(".".join(filter(None, parts)), line, job, summary)
-    elif re.search(r"missing \d+ required positional|unexpected keyword argument", line) and job.program:
-        fault = Fault("dependency-drift", "a call no longer fits the package that it goes to", _SET_UP)
-    else:
-        fault = None
-    return fault and fault._replace(line=line)
+def python_fault(error: LastException, text: str, job: Job, summary: EnvironmentSummary) -> Fault | None:
+    return (
+        _of_stated_range(error, summary)
+        or _of_known_break(error, text, summary)
+        or (_of_name(error, error.name, text, job, summary) if error.name else None)
+        or (None if job.is_build else _of_call(error, summary))
+    )
 
 
-def _of_name(name: str, line: str, job: Job, summary: EnvironmentSummary) -> Fault | None:
-    top, is_absent = name.partition(".")[0], "No module named" in line
-    for row in distributions.known_breaks():
-        is_removed = any(f"{name}.".startswith(f"{one}.") for one in row.removed)
-        if is_removed and not summary.has_below(row.name, row.version):
-            # The project's torch or Python may allow no older one, which only `setup` can weigh.
-            is_tied = distributions.comes_with_torch(row.name) or row.name == "python"
-            fix = _SET_UP if is_tied else f"{summary.pip} install {shlex.quote(f'{row.name}<{row.version}')}"
-            return Fault("dependency-drift", f"{row.name} {row.version} removed {name}", fix)
-    having = [one for one in recipes.all_recipes().values() if top in one.imports and one.source != "companion"]
-    if having and is_absent and (name == top or _COMPILED.search(name)):
-        is_first_major = any(one.name == top and numbers(one.version) < (2,) for one in summary.packages)
-        recipe = having[-1] if is_first_major else having[0]
-        fix = _SET_UP if len(having) > 1 and name == top else f"cudaenv build {recipe.name}"
-        return Fault("dependency-missing", f"{name} comes from the CUDA package {recipe.name}", fix)
-    package = distributions.of_import(tuple(name.split(".")))
-    if package and is_absent and name == top:
-        fix = _SET_UP if distributions.comes_with_torch(package) else f"{summary.pip} install {package}"
-        return Fault("dependency-missing", f"{package} is not installed", fix) if job.program else None
-    if not package and _COMPILED.search(name) and "has no attribute" not in line:
-        return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", "cudaenv build")
-    if package and job.program:
-        return Fault("dependency-drift", f"this release of {package} has no {name}", _SET_UP)
+def _of_stated_range(error: LastException, summary: EnvironmentSummary) -> Fault | None:
+    for found in filter(None, (re.search(pattern, error.line) for pattern in _STATED_RANGE)):
+        name: str = canonicalize_name(found[1])
+        bounds = found[2].replace(" ", "").lstrip(",")
+        if distributions.is_known(name) or recipes.named(name):
+            if name == "mmcv" and re.search(r"[>=]=1\.", bounds):  # its kernels were a distribution of their own
+                name = "mmcv-full"
+            return Fault("dependency-drift", f"the code needs {name}{bounds}", installing(name, bounds, summary))
     return None
 
 
-def _installing(requirement: str, summary: EnvironmentSummary) -> str:
-    name = re.split(r"[<>=]", requirement)[0]
-    if name == "mmcv" and re.search(r">=1\.", requirement):  # its kernels were a distribution of their own
-        requirement = requirement.replace("mmcv", "mmcv-full")
-    command = "cudaenv build" if recipes.named(name) else f"{summary.pip} install"
-    return f"{command} {shlex.quote(requirement)}"
+def _of_known_break(error: LastException, text: str, summary: EnvironmentSummary) -> Fault | None:
+    for row in distributions.known_breaks():
+        is_removed = any(f"{error.name}.".startswith(f"{one}.") for one in row.removed)
+        is_named = any(re.search(pattern, error.line) for pattern in row.errors)
+        if (is_removed or is_named) and not summary.has_below(row.name, row.version):
+            change = f"removed {error.name}" if is_removed else "no longer allows this"
+            return Fault("dependency-drift", f"{row.name} {row.version} {change}", _going_back(row, text, summary))
+    return None
+
+
+def _going_back(row: KnownBreak, text: str, summary: EnvironmentSummary) -> str:
+    """Where the older release has no wheel for this Python, or brings others with it, only `setup` can weigh it all."""
+    python = summary.python_in(text)
+    if distributions.moves_others(row.name) or (python and facts.python_dates().get(python, "9") > row.date):
+        return _set_up(summary)
+    return installing(row.name, f"<{row.version}", summary)
+
+
+def _of_name(error: LastException, name: str, text: str, job: Job, summary: EnvironmentSummary) -> Fault | None:
+    parts = tuple(name.split("."))
+    is_absent = error.lacks_a_module and (len(parts) == 1 or distributions.of_import(parts[:1]) is None)
+    recipe, package = recipes.of_import(parts[0]), distributions.of_import(parts)
+    if recipe and error.is_an_import and (len(parts) == 1 or _COMPILED.search(name) or parts[-1] in recipe.imports):
+        fix = _set_up(summary) if recipe.bounded_by and len(parts) == 1 else None
+        recipe = recipes.named(summary.mmcv_in(text)) or recipe if recipe.bounded_by else recipe
+        return Fault(
+            "dependency-missing",
+            f"{name} comes from the CUDA package {recipe.name}",
+            fix or installing(recipe.name, "", summary),
+        )
+    if package and is_absent and not job.is_build:
+        is_tied = distributions.comes_with_torch(package) or distributions.moves_others(package)
+        fix = _set_up(summary) if is_tied else installing(package, "", summary)
+        return Fault("dependency-missing", f"{package} is not installed", fix)
+    if (package or recipe) and not is_absent and "object has no" not in error.line:
+        owner = recipe.name if recipe else package
+        return Fault("dependency-drift", f"this release of {owner} has no {name}", _set_up(summary))
+    if is_standard(parts[0]) and "object has no" not in error.line:
+        return Fault("dependency-drift", f"this Python has no {name}", _set_up(summary))
+    return None if package or job.is_build else _of_unknown_name(error, name, summary)
+
+
+def _of_unknown_name(error: LastException, name: str, summary: EnvironmentSummary) -> Fault | None:
+    """No table has it, so it is most likely the project's own."""
+    module = name.rpartition(".")[0]
+    if not error.is_an_import:
+        is_compiled = "module '" in error.line and _COMPILED.search(module)
+        return _another_build(module) if is_compiled else None
+    is_near_kernels = not error.package and error.files and _FOLDER_OF_KERNELS.search(error.files[-1])
+    if _COMPILED.search(name) or is_near_kernels or any("cpp_extension" in file for file in error.files):
+        return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", "cudaenv build")
+    if error.lacks_a_module:
+        fix = f"{summary.set_up}\nit builds the project's own modules too, and names any import that nothing provides"
+        return Fault("dependency-missing", f"{name} is neither installed nor built", fix)
+    if re.search(r"-packages[\\/]", error.line):
+        return Fault("dependency-drift", f"the installed {name.partition('.')[0]} has no {name}", _set_up(summary))
+    return None
+
+
+def _of_call(error: LastException, summary: EnvironmentSummary) -> Fault | None:
+    if "incompatible function arguments" in error.line and error.package != "torch":
+        return _another_build("the compiled module")
+    if re.search(r"values to unpack", error.line) and re.search(r"rasterizer\(|\b_C\.|_cuda\.", error.statement):
+        return _another_build("the compiled module")
+    if _WRONG_CALL.search(error.line):
+        return Fault("dependency-drift", "a call no longer fits the package that it goes to", _set_up(summary))
+    if re.search(r"'(type|ABCMeta)' object is not subscriptable|operand type\(s\) for \|: '", error.line):
+        return Fault("dependency-drift", "this code is newer than this Python", _set_up(summary))
+    if re.search(r"is (not in the|already registered in) \S+( \S+)?( registry)?", error.line):
+        return Fault(
+            "dependency-drift", "the installed framework is not the project's release or copy", _set_up(summary)
+        )
+    is_about_a_name = re.match("Attribute|Import|Name", error.line) and not re.search(r"\.so|DLL load", error.line)
+    if error.package not in (None, "torch") and is_about_a_name:
+        return Fault("dependency-drift", f"{error.package} does not fit the packages beside it", _set_up(summary))
+    return None
+
+
+def _another_build(module: str) -> Fault:
+    fix = "cudaenv build\nit builds the project's own copy; with none, `cudaenv setup` takes the release of its time"
+    return Fault("dependency-drift", f"{module} was built from other sources than this code expects", fix)
+
+
+def _set_up(summary: EnvironmentSummary) -> str:
+    return f"{summary.set_up}\nit puts the packages of the project's own time in .venv; then use `cudaenv run`"

@@ -44,6 +44,9 @@ def _evidence(text: bytes, found: re.Match[bytes]) -> list[str]:
 
 
 def _decoded(line: bytes) -> str:
-    return re.sub(
-        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", line.decode(errors="replace")
-    )  # a log must not steer the terminal
+    return printable(line.decode(errors="replace"))
+
+
+def printable(line: str) -> str:
+    """A log must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", line)

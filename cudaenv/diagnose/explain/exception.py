@@ -1,0 +1,65 @@
+"""The Python exception that ended a log: what it lacks, and whose code raised it."""
+
+import re
+from typing import NamedTuple
+
+_LINE = re.compile(
+    r"\b(?:(?:ModuleNotFound|Import|Attribute|Type|Assertion|Runtime|Value|Key|Name|PackageNotFound|OS)Error"
+    r"|DistributionNotFound|VersionConflict): [^\n]{1,600}"
+)
+_ONLY_A_CONSEQUENCE = re.compile(r"RuntimeError: (?:Error compiling objects|DataLoader worker)")
+# As Python prints a frame, and as notebooks do.
+_FRAME = re.compile(r'File "([^"\n]{1,300})", line \d|File (\S{1,300}\.py):\d|(?m:^)(\S{1,300}\.py) in \S')
+_LACKING = (
+    r"No module named '?(?P<module>[\w.]+)",
+    r"cannot import name '?(?P<name>\w+)'? from (?:partially initialized module )?'(?P<module>[\w.]+)'",
+    r"cannot import name '?(?P<module>\w+)",
+    r"'(?P<module>[\w.]+)' (?:object )?has no attribute '(?P<name>\w+)'",
+    r"`(?P<module>np)\.(?P<name>\w+)` was removed",
+    r"No package metadata was found for (?P<module>[\w.-]+)",
+)
+_IN_A_PACKAGE = re.compile(r"(?:site|dist)-packages[\\/]+(?:[^\\/]+\.egg[\\/]+)?(\w+)")
+
+
+class LastException(NamedTuple):
+    line: str
+    name: str | None  # the dotted name of the module or attribute that it lacks
+    files: list[str]  # of its frames, the innermost last
+    statement: str  # what the innermost frame was running
+
+    @property
+    def lacks_a_module(self) -> bool:
+        return bool(re.search("No module named|No package metadata", self.line))
+
+    @property
+    def is_an_import(self) -> bool:
+        return self.lacks_a_module or "cannot import name" in self.line
+
+    @property
+    def package(self) -> str | None:
+        """The installed package whose code raised it. None for the project's own code."""
+        found = _IN_A_PACKAGE.search(self.files[-1]) if self.files else None
+        return found[1] if found else None
+
+
+def last_exception(text: str) -> LastException | None:
+    found = [one for one in _LINE.finditer(text) if not _ONLY_A_CONSEQUENCE.match(one[0])]
+    if not found:
+        return None
+    # A package that hides a failed import behind an error of its own names the cause first.
+    last = found[-1]
+    if len(found) > 1 and not _lacking(last[0]) and "direct cause" in text[found[-2].end() : last.start()]:
+        last = found[-2]
+    traceback = text[max(text.rfind("Traceback (most", 0, last.start()), last.start() - 20_000, 0) : last.start()]
+    frames = [one for one in _FRAME.finditer(traceback) if "importlib" not in one[0]]
+    statement = traceback[frames[-1].end() :].partition("\n")[2] if frames else traceback[-300:]
+    files = [next(filter(None, one.groups())) for one in frames]
+    return LastException(last[0].strip(), _lacking(last[0]), files, statement.strip()[:1000])
+
+
+def _lacking(line: str) -> str | None:
+    found = next(filter(None, (re.search(pattern, line) for pattern in _LACKING)), None)
+    if not found:
+        return None
+    module = "numpy" if found["module"] == "np" else found["module"]
+    return ".".join(filter(None, [module, found.groupdict().get("name")]))

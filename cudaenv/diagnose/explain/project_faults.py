@@ -1,0 +1,68 @@
+"""Whether a name that Python lacks is the project's own: in an empty submodule, not built, or not on the path."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from cudaenv.catalog import distributions, recipes
+from cudaenv.diagnose.explain.exception import LastException
+from cudaenv.diagnose.explain.job import Job
+from cudaenv.diagnose.explain.python_faults import Fault
+from cudaenv.diagnose.summary import EnvironmentSummary
+from cudaenv.project.extensions import BuildTarget, find_targets
+from cudaenv.project.submodules import Submodule, missing_submodules
+from cudaenv.project.tree import source_files
+
+
+def project_fault(error: LastException, job: Job, summary: EnvironmentSummary) -> Fault | None:
+    if not (summary.root and error.name and error.is_an_import) or job.is_build:
+        return None
+    root, parts = summary.root, error.name.split(".")
+    if submodule := next((one for one in missing_submodules(root) if _would_hold(one, parts)), None):
+        fix = summary.set_up + "\nit fetches the submodule, and builds what that holds"
+        return Fault("submodule-missing", f"the submodule {_shown(submodule.folder, root)} is empty", fix)
+    if target := next((one for one in find_targets(root) if _makes(one, parts)), None):
+        folder = "" if target.folder == root else f" {shlex.quote(_shown(target.folder, summary.directory or root))}"
+        message = f"{error.name} is the project's own extension, which is not built, or not where it is imported"
+        return Fault("extension-not-built", message, f"cudaenv build{folder}")
+    if error.lacks_a_module and job.program and (base := _folder_with(root, parts)):
+        place = shlex.quote(_shown(base, summary.directory or root))
+        message = f"{error.name} is the project's own module, and its folder is not on Python's path"
+        program = job.program if summary.is_activated else f"{summary.runner} {job.program}"
+        return Fault("dependency-missing", message, f"PYTHONPATH={place} {program}")
+    return None
+
+
+def _would_hold(submodule: Submodule, parts: list[str]) -> bool:
+    recipe = recipes.of_address(submodule.url)
+    names = {canonicalize_name(name) for name in (submodule.folder.name, *(recipe.imports if recipe else ()))}
+    return bool(names & set(map(canonicalize_name, parts)))
+
+
+def _makes(target: BuildTarget, parts: list[str]) -> bool:
+    """Whether its script gives that name to a module or to its distribution."""
+    text = "\n".join(target.scripts().values())
+    named = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*|\bload\(\s*)["']([\w.-]+)["']""", text)
+    names = {one.replace("-", "_") for one in named}
+    is_a_published_package = distributions.of_import(tuple(parts)) and parts[0] not in names
+    last = {name.rpartition(".")[2] for name in names}
+    return not is_a_published_package and (parts[-1] in last or parts[0] in {name.partition(".")[0] for name in names})
+
+
+def _folder_with(root: Path, parts: list[str]) -> Path | None:
+    """The one folder from which it could be imported."""
+    if distributions.of_import(tuple(parts)) or recipes.of_import(parts[0]):
+        return None
+    files = (path for path in source_files(root) if path.suffix == ".py")
+    modules = (path.parent if path.stem == "__init__" else path.with_suffix("") for path in files)
+    bases = {path.parents[len(parts) - 1] for path in modules if path.parts[-len(parts) :] == tuple(parts)}
+    inside = [base for base in bases if base.is_relative_to(root)]
+    return inside[0] if len(inside) == 1 else None
+
+
+def _shown(path: Path, start: Path) -> str:
+    relative = Path(os.path.relpath(path, start)).as_posix()
+    return relative if relative.startswith(".") else f"./{relative}"
