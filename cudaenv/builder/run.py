@@ -26,6 +26,7 @@ from cudaenv.builder.hardware import choose_architectures, choose_jobs
 from cudaenv.builder.jit_backend import build_jit
 from cudaenv.builder.plan import BuildStep
 from cudaenv.builder.progress import Progress
+from cudaenv.builder.published import install_published, published_wheel
 from cudaenv.builder.python_backend import build_python
 from cudaenv.builder.script_backend import build_cmake, build_script
 from cudaenv.catalog import repairs
@@ -46,22 +47,23 @@ class Result(NamedTuple):
 
 def run_steps(environment: BuildEnvironment, steps: list[BuildStep], report: Callable[[Result], None]) -> list[Result]:
     """A failure is a result, so that the other steps are still built. `report` gets each as it comes."""
-    store, failed = environment.store, []
+    store, ended = environment.store, []
     with ExitStack() as stack:
         stack.enter_context(installing(store))
         ready = []
         for step in steps:
-            try:
-                ready += [step] if step.sources else _fetched(environment, step, stack.enter_context(_scratch(store)))
-            except CudaenvError as error:
-                failed.append(Result(step, "failed", failure=_as_build_error(error)))
-                report(failed[-1])
+            outcome = [step] if step.sources else _obtain(environment, step, stack.enter_context(_scratch(store)))
+            if isinstance(outcome, Result):
+                ended.append(outcome)
+                report(outcome)
+            else:
+                ready += outcome
         local = [step.sources for step in ready if step.sources and step.path]
         for root in sorted({sources.root for sources in local}):
             stack.enter_context(locked(store, f"build-{digest(root)}", "building this project"))
         journals = stack.enter_context(guarding(store, [sources.target.folder for sources in local]))
         run = _Run(environment, plan.in_order(ready), journals, stack.enter_context(_scratch(store)), report)
-        return run.all_steps() + failed
+        return run.all_steps() + ended
 
 
 class _Run:
@@ -82,6 +84,8 @@ class _Run:
         # Only calls that pass through the repairs can share the cores.
         workers = environment.jobs if environment.options.repair and OS.USES_GCC else 1
         jobs = [partial(self._in_turn, number) for number in range(len(self._steps))]
+        if not jobs:
+            return []
         with environment.store.reporter.progress(self._progress.status):
             return tasks.run_all(jobs, workers, awaits_clean_up=True)
 
@@ -90,10 +94,7 @@ class _Run:
         for earlier, done in zip(self._steps[:number], self._done, strict=False):
             while not _may_overlap(step, earlier) and not done.wait(0.05):
                 tasks.check_cancelled()
-        readable = re.sub(r"[^A-Za-z0-9]+", "-", step.title)[-40:].strip("-")
-        log = Log(
-            store.builds / "logs" / f"{readable}-{digest(store.context.start, step[:2], step.title, length=8)}.log"
-        )
+        log = _log_of(store, step)
         try:
             result = self._build(number, log)
         except CudaenvError as error:
@@ -149,9 +150,22 @@ def _may_overlap(step: BuildStep, earlier: BuildStep) -> bool:
     return step.kind == earlier.kind == "python" and len(folders) == 2 and not plan.needs(step, earlier)
 
 
-def _fetched(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[BuildStep]:
-    environment.store.reporter.note(f"fetching {step.title}")
-    return fetch(environment, step, place)
+def _obtain(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[BuildStep] | Result:
+    """The steps that a requirement's sources hold; or its result, where there is nothing to compile."""
+    log = None
+    try:
+        if line := published_wheel(environment, step):
+            log = _log_of(environment.store, step)
+            return Result(step, "built", install_published(environment, step, line, log), log=log.path)
+        environment.store.reporter.note(f"fetching {step.title}")
+        return fetch(environment, step, place)
+    except CudaenvError as error:
+        return Result(step, "failed", failure=_as_build_error(error), log=log.path if log else None)
+
+
+def _log_of(store: Store, step: BuildStep) -> Log:
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", step.title)[-40:].strip("-")
+    return Log(store.builds / "logs" / f"{readable}-{digest(store.context.start, step[:2], step.title, length=8)}.log")
 
 
 def _as_build_error(error: CudaenvError) -> BuildError:

@@ -52,3 +52,22 @@ def test_a_makers_wheel_serves_only_if_it_is_wanted_and_fits(machine_with_index,
     offer(machine_with_index, sm, local)
     assert build(machine_with_index, "torch-scatter", env={"CUDAENV_PREBUILT": setting})["sm"] == [80]
     assert imported(machine_with_index) == f"121 {answer}"
+
+
+@pytest.mark.parametrize(("name", "version"), [("spconv", "cu121"), ("xformers", "0.0.27")])
+def test_the_published_wheel_for_this_cuda_or_torch_is_taken(with_torch, name, version):
+    index = with_torch.folder / "index"
+    for cuda in ("cu118", "cu121"):
+        wheels.publish(index, f"spconv-{cuda}", "2.3.6", {"spconv.py": f"version = {cuda!r}"})
+    for release, torch in (("0.0.26", "2.3.0"), ("0.0.27", "2.3.1"), ("0.0.28", "2.4.1")):
+        wheels.publish(index, "xformers", release, {"xformers.py": f"version = {release!r}"}, [f"torch=={torch}"])
+    with_torch.pin("12.1\narch=8.0\n")
+    assert build(with_torch, name, env={"CUDAENV_PYPI_MIRROR": index.as_uri()})["status"] == "built"
+    code = f"import {name}, importlib.metadata as m; print({name}.version, m.version('torch'))"
+    assert with_torch.run("python", "-c", code).lines == [f"{version} 2.3.1"]
+
+
+def test_the_fix_for_a_missing_cuda_package_builds_it(machine_with_index):
+    log = machine_with_index.run("python", "-c", "import torch_scatter", code=1).stderr
+    machine_with_index.sh(machine_with_index.cudaenv("explain", "--json", stdin=log).json["fix"].splitlines()[0])
+    assert imported(machine_with_index) == f"121 {COMPILED}"
