@@ -9,6 +9,7 @@ import pytest
 from filelock import FileLock
 
 from support.machine import REPOSITORY, Machine, need, write
+from support.replicas import write_tree
 
 CACHE = Path(os.environ.get("CUDAENV_TEST_CACHE") or REPOSITORY / ".cache/tests")
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -85,6 +86,14 @@ def activated(machine, root, variable="VIRTUAL_ENV"):
         variable: str(root),
         "PATH": f"{machine.env['PATH'].split(':')[0]}:{root}/bin:{machine.env['PATH']}",
     }
+    return machine
+
+
+def dated(machine, files, day):
+    """Its project becomes a repository of that day."""
+    write_tree(machine.project, files)
+    machine.sh("git init -q . && git add . && git commit -qm a", env={"GIT_COMMITTER_DATE": f"{day}T12:00:00Z"})
+    machine.env |= {"UV_CACHE_DIR": str(CACHE / "uv"), "UV_NATIVE_TLS": "1"}
     return machine
 
 

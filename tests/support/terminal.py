@@ -38,3 +38,16 @@ def typed(machine, shell, *lines, **env):
         process.kill()
         process.wait()
     return shown.decode(errors="replace").replace("\r", "")
+
+
+def answering_yes(machine, command):
+    """Runs a command whose input is a terminal, as it is for someone who has pasted it."""
+    ours, theirs = pty.openpty()
+    try:
+        os.write(ours, b"y\n")
+        options = {"cwd": machine.project, "env": machine.env, "capture_output": True, "text": True, "timeout": 900}
+        done = subprocess.run(["bash", "-c", command], stdin=theirs, **options)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+    assert done.returncode == 0, f"{command}\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}"

@@ -3,6 +3,7 @@
 import re
 import shlex
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name
 
@@ -11,7 +12,7 @@ from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.machine.packages import Package
 
 _NAME = r"([A-Za-z0-9][\w.-]{0,80})"
-_PATH = r"([./~][^\s'`]{0,300}|\w:\\[^\s'`]{0,300})"
+_PATH = r"((?:[./~]|\w:\\)(?:(?! \(from )[^\n`]){0,300})"
 _FAILED = re.compile(
     rf"(?i)failed building wheel for {_NAME}"
     rf"|building (?:wheel|editable) for {_NAME} \([\w.]{{1,20}}\)[ .:]{{1,9}}(?:error|did not)"
@@ -89,7 +90,8 @@ def _being_built(text: str) -> str:
     failed = next((canonicalize_name(next(filter(None, found))) for found in _FAILED.findall(text)), None)
     asked: dict[str, str] = {}
     for git_name, git, name, version, folder, uv_name, uv_folder, uv_git in _ASKED.findall(text):
-        source = git or folder or uv_folder or uv_git or name + version
+        folder = unquote(folder or uv_folder) if "file://" in text else folder  # in an address, a space is %20
+        source = git or folder.rstrip() or uv_git or name + version
         source = "" if source in (".", "./", "./.") else source
         if not source.endswith(".whl"):
             asked[canonicalize_name(git_name or name or uv_name or re.split(r"[\\/]", source.rstrip("/"))[-1])] = source

@@ -1,0 +1,93 @@
+"""Each fault is made for real. The first line of `explain`'s fix is run as printed, and must cure it."""
+
+import pytest
+from support.extensions import commit, extension
+from support.machine import write
+from support.real import UV, dated
+from support.replicas import write_tree
+from support.terminal import answering_yes
+
+MAIN = "\nif __name__ == '__main__':\n    print('it runs')\n"
+
+
+def fix_for(machine, command, reason):
+    log = machine.run("bash", "-c", f"({command}) 2>&1", code=None)
+    assert log.returncode != 0, log.stdout
+    verdict = machine.cudaenv("explain", "--json", stdin=log.stdout).json
+    assert verdict["reason"] == reason, (verdict, log.stdout[-2000:])
+    return verdict["fix"].splitlines()[0]
+
+
+def is_cured(machine, fix, proof="python train.py"):
+    answering_yes(machine, fix)
+    return machine.sh(proof).lines[-1] == "it runs"
+
+
+@pytest.mark.parametrize(
+    ("installed", "code", "reason", "fix"),
+    [
+        ("", "import yaml", "dependency-missing", "pip install pyyaml"),
+        ("numpy", "import numpy; numpy.float", "dependency-drift", "pip install 'numpy<1.24'"),
+        ("", "import pkg_resources", "dependency-drift", "pip install 'setuptools<82'"),
+        (
+            "six",
+            "import six\nassert six.__version__ < '1.16', 'Please install six>=1.12, <=1.15.0.'",
+            "dependency-drift",
+            "pip install 'six>=1.12,<=1.15.0'",
+        ),
+    ],
+)
+def test_a_package_that_is_missing_or_has_moved_on(plain, installed, code, reason, fix):
+    plain.sh(f"{UV} venv -q --clear --seed --system-certs -p /usr/bin/python3 $VIRTUAL_ENV")
+    plain.sh(f"pip install -q --upgrade setuptools {installed}")
+    write(plain.project / "train.py", code + MAIN)
+    assert fix_for(plain, "python train.py", reason) == fix
+    assert is_cured(plain, fix)
+
+
+def test_the_projects_own_extension_that_was_never_built(plain):
+    extension(plain.project / "models/ops")
+    write(plain.project / "train.py", "import k" + MAIN)
+    assert (fix := fix_for(plain, "python train.py", "extension-not-built")) == "cudaenv build ./models/ops"
+    assert is_cured(plain, fix)
+
+
+def test_the_projects_own_module_that_is_not_on_the_path(plain):
+    write_tree(plain.project, {"lib/datasets_of_ours.py": "", "tools/train.py": "import datasets_of_ours" + MAIN})
+    assert plain.sh(fix_for(plain, "python tools/train.py", "dependency-missing")).lines == ["it runs"]
+
+
+@pytest.mark.parametrize("as_url", [True, False])
+def test_a_local_folder_is_named_as_a_folder(with_torch, as_url):
+    with_torch.pin("12.1\narch=8.0\n")
+    folder = extension(with_torch.folder / "some ops", before="import torch")
+    word = folder.as_uri() if as_url else "'../some ops'"
+    fix = fix_for(with_torch, f"pip install --use-pep517 {word}", "build-isolation")
+    assert is_cured(with_torch, fix, "python -c \"import k; print('it runs')\"")
+
+
+def test_an_empty_submodule_and_an_environment_that_is_not_ours(own_root):
+    theirs = commit(own_root, write(own_root.folder / "maths/tensors.py", "").parent)
+    files = {"train.py": "from third_party.maths import tensors" + MAIN, ".gitignore": ".venv\n"}
+    machine = dated(own_root, files, "2024-03-01")
+    machine.sh(f"git submodule -q add {theirs.as_uri()} third_party/maths && git commit -qm b")
+    machine.sh("git submodule -q deinit --all; /usr/bin/python3 -m venv --without-pip .venv")
+    fix = fix_for(machine, ".venv/bin/python train.py", "submodule-missing")
+    assert is_cured(machine, fix, "cudaenv run python train.py")
+    assert (machine.project / ".venv-before/pyvenv.cfg").exists()
+
+
+def test_a_fix_reaches_an_environment_that_is_not_activated(own_root):
+    machine = dated(own_root, {"requirements.txt": "six\n", "train.py": MAIN}, "2024-03-01")
+    machine.cudaenv("setup", "--yes")
+    write(machine.project / "train.py", "import termcolor" + MAIN)
+    fix = fix_for(machine, "cudaenv run python train.py", "dependency-missing")
+    assert is_cured(machine, fix, "cudaenv run python train.py")
+
+
+def test_a_missing_system_header_needs_no_root(plain):
+    files = {"train.py": "import k" + MAIN, "requirements.txt": "six\n"}
+    extension(plain.project, code="#include <google/dense_hash_map>\n__global__ void f() {}\n")
+    machine = dated(plain, files, "2024-03-01")
+    fix = fix_for(machine, "cudaenv exec pip install -v --no-build-isolation .", "system-library-missing")
+    assert is_cured(machine, fix, "cudaenv run python train.py")
