@@ -1,6 +1,9 @@
 """Restores removed Python names in an attached environment whose pin says compat=on. The rows are in the catalog."""
 
+import os
 import sys
+
+__path__ = [os.path.dirname(__file__)]  # so that a row can name a stand-in beside this file
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:

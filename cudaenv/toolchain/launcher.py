@@ -82,6 +82,7 @@ def attachment_files(store: Store) -> dict[Path, str]:
     return {
         folder / "_cudaenv_compat.py": payload_text("compat.py")
         + f"\n\ninstall({rows['attributes']!a}, {rows['modules']!a})\n",
+        folder / "empty_tensors.py": payload_text("empty_tensors.py"),
         folder / "_cudaenv_attach.py": payload_text("attach.py"),
         script: _ATTACHMENT.format(folder=str(folder), cudaenv=cudaenv),
     }

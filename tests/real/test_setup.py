@@ -1,19 +1,14 @@
 """`setup` for real: a Python, a torch and packages of a project's own time."""
 
+import ctypes
 import shutil
 
 from support import replicas
-from support.real import CACHE
+from support.real import dated
+
+from cudaenv.environments.torch_install import clear_executable_stack
 
 MAIN = "if __name__ == '__main__':\n    print(numpy.__version__, torch.__version__, numpy.float(1))\n"
-
-
-def dated(machine, files, day):
-    replicas.write_tree(machine.project, files)
-    who = {f"GIT_{role}_{key}": "a" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
-    machine.sh("git init -q . && git add . && git commit -qm a", env=who | {"GIT_COMMITTER_DATE": f"{day}T12:00:00Z"})
-    machine.env |= {"UV_CACHE_DIR": str(CACHE / "uv"), "UV_NATIVE_TLS": "1"}
-    return machine
 
 
 def test_a_project_of_2020_gets_the_packages_of_its_day(own_root):
@@ -50,3 +45,24 @@ def test_compat_restores_removed_names_only_when_it_is_pinned(own_root):
     assert "AttributeError" in machine.cudaenv("run", "python", "-c", code, code=1).stderr
     machine.pin("system\ncompat=on\n")
     assert machine.cudaenv("run", "python", "-c", code).lines == ["True Iterable"]
+
+
+def test_compat_gives_detrs_descendants_the_empty_tensors_that_they_ask_for(with_torch):
+    site = next((with_torch.folder / "environment").glob("lib/*/site-packages"))
+    replicas.write_tree(site / "torchvision", {"__init__.py": "", "ops/__init__.py": "", "ops/misc.py": ""})
+    with_torch.pin("12.1\ncompat=on\n")
+    with_torch.cudaenv("attach")
+    code = (
+        "import torch; from torchvision.ops.misc import _NewEmptyTensorOp, _output_size;"
+        "x = torch.ones(0, 3, 5, 7, requires_grad=True); size = _output_size(2, x, None, 1.5);"
+        "y = _NewEmptyTensorOp.apply(x, [0, 3, *size]); y.sum().backward(); print(*y.shape, *x.grad.shape)"
+    )
+    assert with_torch.run("python", "-c", code).lines == ["0 3 7 10 0 3 5 7"]
+
+
+def test_a_library_that_asks_for_an_executable_stack_stops_asking(real):
+    real.sh("echo 'int f() { return 7; }' >a.c; gcc -shared -z execstack a.c -o liba.so; ln liba.so cached.so")
+    clear_executable_stack(real.project / "liba.so")
+    flags = real.sh("readelf -lW liba.so cached.so | awk '/GNU_STACK/ {print $7}'").lines
+    assert flags == ["RW", "RWE"]
+    assert ctypes.CDLL(str(real.project / "liba.so")).f() == 7
