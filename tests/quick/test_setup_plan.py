@@ -9,6 +9,7 @@ from support import replicas
 from support.machine import write
 
 from cudaenv.project.dependency import FILE, from_line
+from cudaenv.project.install_commands import read_commands
 from cudaenv.project.need import Evidence
 
 OFFLINE = {"CUDAENV_OFFLINE": "1"}
@@ -143,3 +144,63 @@ def test_no_line_of_requirements_raises(pieces):
 def test_a_requirement_keeps_its_name_and_range(name, operator, space):
     found = from_line(f"{name}{space}{operator}{space}1.2", Evidence("requirements.txt", 1, ""), FILE, ())
     assert (found.name, str(found.requirement.specifier)) == (name, f"{operator}1.2")
+
+
+def test_a_build_has_a_lowest_gpu_too(machine):
+    replicas.give_gpu(machine, "NVIDIA GeForce GTX 1080 Ti", "6.1", "580.65.06")
+    found = plan(machine, {"requirements.txt": "torch==2.8.0\n", "setup.py": EXTENSION, "k.cu": ""})
+    assert (found["torch"], found["cuda"]) == ("2.8.0", "12.6")
+
+
+def test_of_two_files_the_one_that_fits_the_gpu_is_taken(machine):
+    files = {
+        "environment.yaml": "dependencies:\n  - python=3.7\n  - pytorch=1.7.0\n  - cudatoolkit=10.2\n",
+        "environment_cuda11.yaml": "dependencies:\n  - python=3.7\n  - pytorch=1.11.0\n  - cudatoolkit=11.3\n",
+    }
+    assert plan(machine, files | {"main.py": MAIN}, "--arch", "8.6")["torch"] == "1.11.0"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"readme/INSTALL.md": "```\npip install torch==1.13.1\n```\n"},
+        {"ops/README.md": "```\npip install torch==1.13.1\n```\n", "ops/setup.py": EXTENSION, "ops/k.cu": ""},
+    ],
+)
+def test_instructions_beside_the_main_readme(machine, files):
+    replicas.write_tree(machine.project, files)
+    assert machine.cudaenv("sync", "--dry-run", "--json").json["torch"] == "1.13.1"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"ops/setup.py": "# from torch.utils.ffi import create_extension\n" + EXTENSION},
+        {"ops/setup.py": EXTENSION, "ops/old/unused.py": "from torch.utils.ffi import _wrap_function\n"},
+    ],
+)
+def test_dead_code_does_not_lower_torch(machine, files):
+    files = files | {"ops/k.cu": "", "requirements.txt": "torch>=1.7\n"}
+    assert plan(machine, files, "--date", "2023-01-15")["torch"] == "1.13.1"
+
+
+_OF_A_COMMAND = ["pip install ", "conda install ", "git clone ", "cd ", "python setup.py install", "-r ", "-e ", " && "]
+_OF_A_COMMAND += [*"\n\\ '\"`#./$=", "```\n", "..", "a", "tqdm", "==1", "https://a.example/b/c.git", "-b ", "[x]", "\0"]
+
+
+@given(st.lists(st.sampled_from(_OF_A_COMMAND)))
+def test_no_instruction_raises_or_leads_outside_the_project(tmp_path_factory, pieces):
+    root = write(tmp_path_factory.mktemp("commands") / "README.md", "```\n" + "".join(pieces)).parent
+    folders = [one.address for one in read_commands(root).dependencies if one.source == "path"]
+    assert all(folder.startswith(str(root)) for folder in folders)
+
+
+@given(
+    st.lists(st.from_regex(r"zq[a-z]{1,5}(==1\.[0-9])?", fullmatch=True), min_size=1, max_size=4),
+    st.sampled_from(["pip install ", "python -m pip install -U ", "$ pip3 install -i https://a.example/simple "]),
+    st.sampled_from([" ", " \\\n    "]),
+)
+def test_a_command_gives_just_its_packages(tmp_path_factory, packages, command, between):
+    text = f"```\n{command}{between.join(packages)}\n```"
+    root = write(tmp_path_factory.mktemp("commands") / "README.md", text).parent
+    assert [one.text for one in read_commands(root).dependencies] == packages

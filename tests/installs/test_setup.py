@@ -1,0 +1,170 @@
+"""`setup` with a real Python and uv, and replicas of PyPI and of PyTorch's index."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from support import wheels
+from support.machine import need, write
+from support.real import SYSTEM_PYTHON
+from support.replicas import torch_version, write_tree
+from support.server import Server, answer, hold_until
+
+MAIN = "\nif __name__ == '__main__':\n    pass\n"
+SPRING = ["--date", "2024-04-01"]
+
+
+class Index:
+    def __init__(self, machine, server):
+        self.python = ".".join(machine.run(need(SYSTEM_PYTHON), "--version").stdout.split()[1].split(".")[:2])
+        self.server, self.abi, self.has_dates = server, "cp" + self.python.replace(".", ""), True
+
+    def add(self, name, version, day="2024-01-01", requires=(), place="pypi", files=None, **more):
+        files = files or {f"{name}.py": f"version = {version!r}"}
+        dates = {"upload_time": f"{day}T00:00:00Z"} if self.has_dates else {}
+        return wheels.publish(self.server.folder / place, name, version, files, requires, **dates, **more)
+
+    def add_tools(self):
+        for name in ("pip", "setuptools", "wheel"):
+            self.add(name, "1")
+
+    def add_torch(self, local="", place="pypi", abi=None, **more):
+        files = {"torch/version.py": "from typing import Optional\n" + torch_version(f"2.2.2{local}", "11.8")}
+        tags = f"{self.abi}-{abi or self.abi}-manylinux1_x86_64"
+        return self.add("torch", f"2.2.2{local}", place=place, files=files, tags=tags, **more)
+
+
+@pytest.fixture
+def index(machine):
+    (machine.folder / "index").mkdir()
+    with Server(machine.folder / "index") as server:
+        machine.env |= {"CUDAENV_PYPI_MIRROR": f"{server.url}/pypi", "CUDAENV_TORCH_MIRROR": f"{server.url}/torch"}
+        index = Index(machine, server)
+        index.add_tools()
+        write(machine.project / ".python-version", index.python)
+        yield index
+
+
+def set_up(machine, *arguments, **options):
+    return machine.cudaenv("setup", "--yes", *SPRING, *arguments, **options)
+
+
+def version_of(machine, module):
+    return machine.cudaenv("run", "python", "-c", f"import {module}; print({module}.version)").stdout.strip()
+
+
+def test_the_release_of_the_day_that_is_not_yanked_and_allows_this_python(machine, index):
+    index.add("tqdm", "1")
+    index.add("tqdm", "2", yanked="")
+    index.add("tqdm", "3", requires_python="&gt;=3.99")
+    index.add("tqdm", "4", day="2025-01-01")
+    write(machine.project / "main.py", "import tqdm" + MAIN)
+    assert "1 of them imported but not listed: tqdm" in set_up(machine).stderr
+    assert version_of(machine, "tqdm") == "1"
+    assert not (machine.project / ".cuda-version").exists()
+
+
+def test_a_package_with_no_wheel_for_this_python_moves_forward_alone(machine, index):
+    index.add("scipy", "1", tags="cp36-cp36m-manylinux1_x86_64")
+    for name, version, day in (("scipy", "2", "2024-06-01"), ("scipy", "3", "2024-09-01"), ("six", "2", "2024-05-01")):
+        index.add(name, version, day, tags=f"{index.abi}-{index.abi}-manylinux1_x86_64")
+    index.add("six", "1")
+    write(machine.project / "requirements.txt", "scipy\nsix\n")
+    set_up(machine)
+    assert (version_of(machine, "scipy"), version_of(machine, "six")) == ("2", "1")
+
+
+def test_an_index_with_no_dates_says_so_and_keeps_below_the_known_breaks(machine, index):
+    index.has_dates = False
+    index.add_tools()
+    index.add("numpy", "1.26.4")
+    index.add("numpy", "2.0.0")
+    write(machine.project / "requirements.txt", "numpy\n")
+    assert "the index has no upload dates" in set_up(machine).stderr
+    assert version_of(machine, "numpy") == "1.26.4"
+
+
+def test_a_conflict_names_its_lines_and_the_flag_that_gets_past_them(machine, index):
+    index.add("six", "1")
+    index.add("six", "2")
+    index.add("timm", "1", requires=["six>=2"])
+    write(machine.project / "requirements.txt", "timm==1\nsix==1\n")
+    for arguments in ([], ["--dry-run"]):
+        said = set_up(machine, *arguments, code=1).stderr
+        assert "requirements.txt:1: timm==1" in said and "requirements.txt:2: six==1" in said and "--nearest" in said
+    assert not (machine.project / ".venv").exists()
+    set_up(machine, "--nearest")
+    assert version_of(machine, "six") == "2"
+
+
+def test_pips_index_is_obeyed_and_the_projects_own_is_not(machine, index):
+    index.add("six", "1")
+    index.add("six", "2", place="theirs")
+    own_index = f'[[tool.uv.index]]\nurl = "{index.server.url}/theirs"\n'
+    write(machine.project / "pyproject.toml", f'[project]\nname = "a"\ndependencies = ["six"]\n{own_index}')
+    set_up(machine, env={"PIP_INDEX_URL": machine.env["CUDAENV_PYPI_MIRROR"], "CUDAENV_PYPI_MIRROR": None})
+    assert version_of(machine, "six") == "1"
+
+
+def test_torchs_wheel_is_the_ordinary_one_and_its_hash_is_checked(machine, index):
+    index.add("numpy", "1.26.4")
+    wheel = index.add_torch("+cu118", "torch/cu118")
+    index.add_torch("+cu118", "torch/cu118", abi=f"{index.abi}t")
+    write(machine.project / "requirements.txt", "torch==2.2.2+cu118\n")
+    genuine = wheel.read_bytes()
+    wheel.write_bytes(genuine + b"\0")
+    assert "hash mismatch" in set_up(machine, code=1).stderr.lower()
+    wheel.write_bytes(genuine)
+    set_up(machine, env={"UV_NO_CACHE": "1"})
+    assert not index.server.asked_for("t-manylinux1_x86_64.whl")
+
+
+def test_a_kill_loses_nothing_and_a_rerun_with_nothing_to_do_asks_no_index(machine, index):
+    index.add("six", "1")
+    write_tree(machine.project, {"requirements.txt": "six\n", "main.py": "import six" + MAIN})
+    set_up(machine)
+    mine = write(machine.project / ".venv/mine", "")
+    released = threading.Event()
+    index.add("six", "2", day="2024-02-01")
+    index.server.faults["six-2-py3-none-any.whl"] = [hold_until(released)]
+    command = [sys.executable, "-m", "cudaenv", "setup", "--yes", "--fresh", *SPRING]
+    options = {"cwd": machine.project, "env": machine.env | {"UV_NO_CACHE": "1"}, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        while not index.server.asked_for("six-2-py3-none-any.whl") and process.poll() is None:
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGKILL)
+    released.set()
+    assert (version_of(machine, "six"), mine.exists()) == ("1", True)
+
+    set_up(machine, "--fresh", env={"UV_NO_CACHE": "1"})
+    assert (version_of(machine, "six"), mine.exists()) == ("2", False)
+    assert sorted(os.listdir(machine.project)) == [".python-version", ".venv", "main.py", "requirements.txt"]
+    index.server.requests.clear()
+    assert "the imports of main.py work" in set_up(machine).stdout
+    assert index.server.requests == []
+
+
+def test_a_failed_download_leaves_no_environment_in_the_way(machine, index):
+    index.add("six", "1")
+    write(machine.project / "requirements.txt", "six\n")
+    index.server.faults[".whl"] = [answer(403)] * 50
+    assert "403" in set_up(machine, code=1).stderr
+    assert not (machine.project / ".venv").exists()
+    index.server.faults.clear()
+    set_up(machine)
+    assert version_of(machine, "six") == "1"
+
+
+def test_another_environment_is_changed_only_when_it_is_named(machine, index):
+    index.add("six", "1")
+    write(machine.project / "requirements.txt", "six\n")
+    theirs = machine.folder / "theirs"
+    machine.run(SYSTEM_PYTHON, "-m", "venv", "--without-pip", theirs)
+    set_up(machine, env={"VIRTUAL_ENV": theirs})
+    assert not list(theirs.rglob("six.py"))
+    set_up(machine, "--python", theirs)
+    assert list(theirs.rglob("six.py"))
