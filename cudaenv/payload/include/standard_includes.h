@@ -1,5 +1,6 @@
 // Older toolkits and compilers brought these along unasked.
 #pragma once
+#include <algorithm>
 #include <cassert>
 #include <cfloat>
 #include <climits>
