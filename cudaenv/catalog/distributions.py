@@ -37,10 +37,20 @@ def of_import(parts: tuple[str, ...]) -> str | None:
     return next((_by_import()[name] for name in names if name in _by_import()), None)
 
 
+def repository_of(module: str) -> str | None:
+    """The git address of a package that must not come from the index."""
+    url = _document()["repositories"].get(module)
+    return f"git+{url}" if url else None
+
+
 def providers(parts: tuple[str, ...]) -> set[str]:
     """Every distribution that would satisfy an import, if the project lists it."""
     usual = of_import(parts)
-    return {canonicalize_name(parts[0]), *filter(None, [usual]), *_document()["alternatives"].get(usual, [])}
+    return {
+        canonicalize_name(parts[0]),
+        *filter(None, [usual]),
+        *_document()["alternatives"].get(usual or parts[0], []),
+    }
 
 
 def of_conda_package(name: str) -> str | None:

@@ -145,6 +145,8 @@ class _Reader:
 
     def _imported(self, one: Import) -> Dependency | None:
         recipe = recipes.of_import(one.module[0])
+        if address := distributions.repository_of(one.module[0]):
+            return from_line(address, self._evidence(one), IMPORT, ())
         name = recipe.name if recipe else distributions.of_import(one.module)
         return Dependency(name, Requirement(name), "index", self._evidence(one), IMPORT) if name else None
 

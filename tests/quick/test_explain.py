@@ -47,6 +47,13 @@ def test_the_labelled_logs(case):
             "cudaenv build 'mmcv-full>=1.3.8,<=1.4.0'",
         ),
         (
+            "ModuleNotFoundError: No module named 'clip'",
+            "dependency-missing",
+            "pip install git+https://github.com/openai/CLIP",
+        ),
+        ("OSError: ./ops/render.so: cannot open shared object file", "extension-not-built", "cudaenv build"),
+        ("AttributeError: 'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
+        (
             "TypeError: load() missing 1 required positional argument: 'Loader'",
             "dependency-drift",
             "change that call to yaml.safe_load",
@@ -121,6 +128,10 @@ def test_build_isolation(log):
         ),
         ("ninja: build stopped: subcommand failed.\nRuntimeError: Error compiling objects for extension", "unknown"),
         ("", "unknown"),
+        ("AttributeError: module 'torch' has no attribute 'rfft'", "torch-api-removed"),
+        ("AttributeError: module 'torch.nn' has no attribute 'RMSNorm'", "torch-too-old"),
+        ("TypeError: meshgrid() got an unexpected keyword argument 'indexing'", "torch-too-old"),
+        ("RuntimeError: CUDA error: an illegal memory access was encountered", "unknown"),
     ],
 )
 def test_verdicts_that_depend_on_context(log, cause):

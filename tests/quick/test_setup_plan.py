@@ -49,6 +49,10 @@ def test_what_is_listed_and_what_is_only_imported(machine):
     assert not (machine.project / ".cuda-version").exists()
 
 
+def test_an_import_whose_name_on_the_index_is_a_strangers_comes_from_its_repository(machine):
+    assert plan(machine, {"main.py": "import clip\n" + MAIN})["names"]["clip"]["source"] == "git"
+
+
 def test_open_bounds_mean_the_repositorys_own_time(machine):
     found = plan(machine, {"requirements.txt": "torch>=1.7\n", "train.py": MAIN}, "--date", "2023-01-15")
     assert (found["torch"], found["python"]) == ("1.13.1", "3.10")

@@ -10,7 +10,7 @@ from cudaenv.diagnose.explain.exception import last_exception
 from cudaenv.diagnose.explain.excerpt import excerpt
 from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.project_faults import project_fault
-from cudaenv.diagnose.explain.python_faults import python_fault
+from cudaenv.diagnose.explain.python_faults import program_fault, python_fault
 from cudaenv.diagnose.explain.scan import Hit, printable, scan
 from cudaenv.diagnose.summary import EnvironmentSummary
 
@@ -68,8 +68,8 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
             fix = fixes.word(templates + entry["fix"], values, job, summary)
             said = rule.summary or entry["summary"]
             verdicts[name] = Verdict(entry.get("id", name), said, hit.lines, fix, reason=rule.reason)
-    is_named = any(match.rank < _WEAK for match in matches)
-    if around := _around_the_compiler(unhandled.decode(errors="replace"), job, summary, is_named):
+    best_rank = min((match.rank for match in matches), default=None)
+    if around := _around_the_compiler(unhandled.decode(errors="replace"), job, summary, best_rank):
         return around
     unknown = book.causes["unknown"]
     first, *further = verdicts.values() or [
@@ -78,14 +78,20 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
     return first._replace(further=tuple(further[:_MOST_FURTHER]))
 
 
-def _around_the_compiler(text: str, job: Job, summary: EnvironmentSummary, is_named: bool) -> Verdict | None:
-    """What the project's files say outweighs any rule. The tables give way to a rule that has named the cause."""
+def _around_the_compiler(text: str, job: Job, summary: EnvironmentSummary, rank: float | None) -> Verdict | None:
+    """What the project's files say outweighs any rule. The tables give way to a rule that has named the cause.
+
+    `rank` is that of the surest rule that matched.
+    """
     if not (error := last_exception(text)):
         return None
     is_in_the_checkout = re.search(r"partially initialized(?!.*-packages)", error.line)
     fault = project_fault(error, job, summary)
+    is_named = rank is not None and (rank < _WEAK or (rank == _WEAK and "module 'torch" in error.line))
     if not fault and (is_in_the_checkout or not is_named):
         fault = python_fault(error, text, job, summary)
+    if not fault and rank is None and not job.is_build:
+        fault = program_fault(error, summary)
     return fault and Verdict("not-toolchain", fault.summary, [printable(error.line)], fault.fix, reason=fault.reason)
 
 

@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 _LINE = re.compile(
-    r"\b(?:(?:ModuleNotFound|Import|Attribute|Type|Assertion|Runtime|Value|Key|Name|PackageNotFound|OS)Error"
-    r"|DistributionNotFound|VersionConflict): [^\n]{1,600}"
+    r"\b(?:(?:ModuleNotFound|Import|Attribute|Type|Assertion|Runtime|Value|Key|Index|Name|UnboundLocal|ZeroDivision"
+    r"|PackageNotFound|OS)Error|DistributionNotFound|VersionConflict): [^\n]{1,600}"
+    r"|No module named '[\w.]{1,200}'"  # a program that has caught it may print no more
 )
 _ONLY_A_CONSEQUENCE = re.compile(r"RuntimeError: (?:Error compiling objects|DataLoader worker)")
 # As Python prints a frame, and as notebooks do.
@@ -26,6 +27,7 @@ class LastException(NamedTuple):
     name: str | None  # the dotted name of the module or attribute that it lacks
     files: list[str]  # of its frames, the innermost last
     statement: str  # what the innermost frame was running
+    traceback: str
 
     @property
     def lacks_a_module(self) -> bool:
@@ -54,7 +56,7 @@ def last_exception(text: str) -> LastException | None:
     frames = [one for one in _FRAME.finditer(traceback) if "importlib" not in one[0]]
     statement = traceback[frames[-1].end() :].partition("\n")[2] if frames else traceback[-300:]
     files = [next(filter(None, one.groups())) for one in frames]
-    return LastException(last[0].strip(), _lacking(last[0]), files, statement.strip()[:1000])
+    return LastException(last[0].strip(), _lacking(last[0]), files, statement.strip()[:1000], traceback)
 
 
 def _lacking(line: str) -> str | None:

@@ -29,10 +29,14 @@ _WRONG_CALL = re.compile(
     r"missing \d+ required (positional|keyword)|unexpected keyword argument|multiple values for argument"
     r"|takes (from )?\d+ (to \d+ )?positional arguments? but"
 )
+_OF_PLAIN_PYTHON = re.compile(
+    r"^(Key|Index|Value|Type|Name|UnboundLocal|ZeroDivision|Assertion)Error|(?<!'Tensor') object has no attribute"
+    r"|must match the size of|shapes cannot be multiplied|is invalid for input of size|to have \d+ channels"
+)
 
 
 class Fault(NamedTuple):
-    reason: str
+    reason: str | None
     summary: str
     fix: str
 
@@ -87,6 +91,9 @@ def _of_name(error: LastException, name: str, text: str, job: Job, summary: Envi
             f"{name} comes from the CUDA package {recipe.name}",
             fix or installing(recipe.name, "", summary),
         )
+    if (address := distributions.repository_of(parts[0])) and "object has no" not in error.line:
+        fix = f"{summary.pip} install {address}"
+        return Fault("dependency-missing", f"{parts[0]} comes from its own repository, not from the index", fix)
     if package and is_absent and not job.is_build:
         is_tied = distributions.comes_with_torch(package) or distributions.moves_others(package)
         fix = _set_up(summary) if is_tied else installing(package, "", summary)
@@ -132,7 +139,19 @@ def _of_call(error: LastException, summary: EnvironmentSummary) -> Fault | None:
     is_about_a_name = re.match("Attribute|Import|Name", error.line) and not re.search(r"\.so|DLL load", error.line)
     if error.package not in (None, "torch") and is_about_a_name:
         return Fault("dependency-drift", f"{error.package} does not fit the packages beside it", _set_up(summary))
+    if "hparams" in error.traceback and re.search("can't set attribute|has no setter", error.line):
+        return Fault("dependency-drift", "pytorch-lightning 1.3 made hparams read-only", _set_up(summary))
     return None
+
+
+def program_fault(error: LastException, summary: EnvironmentSummary) -> Fault | None:
+    """The last resort: an exception that no compiler, toolkit or GPU has a part in."""
+    if not _OF_PLAIN_PYTHON.search(error.line) or re.search(r"(?i)cuda|cudnn|gpu|nvcc|compil|\.so\b", error.line):
+        return None
+    if error.package == "torch" and not re.search("AttributeError|shape|size|dimension", error.line):
+        return None
+    fix = f"{_set_up(summary)}\nif it fails there too, the fault is in the program's options, its data or its own code"
+    return Fault(None, "the program itself, or a package of another release than it was written for, raised this", fix)
 
 
 def _another_build(module: str) -> Fault:
