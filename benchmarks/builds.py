@@ -1,7 +1,9 @@
-"""`cudaenv build` beside pip, with torch 2.3.1 and CUDA 12.1."""
+"""`cudaenv build` beside pip, with the same toolchain, GPU architecture and cores."""
 
 import os
+import re
 import shutil
+import statistics
 import sys
 from pathlib import Path
 
@@ -12,40 +14,78 @@ from cudaenv.base.files import remove
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/torch-extension"
 UV = str(Path(sys.executable).with_name("uv"))
-PACKAGES = ("torch==2.3.1", "numpy<2", "setuptools<80", "wheel", "ninja", "pip")
+TORCHES = {"2.3.1": ["numpy<2", "setuptools<80"], "2.14.1": ["numpy", "setuptools"]}
+ARCH = "8.0"
+PIP = ["exec", "pip", "install", "--no-build-isolation", "--no-cache-dir", "--no-deps", "--force-reinstall", "."]
+BUILD = ["build", "--no-deps", "--arch", ARCH, "."]
 SETUP = """from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CUDAExtension
-flags = {{"cxx": [], "nvcc": [f"-gencode=arch=compute_{{sm}},code=sm_{{sm}}" for sm in {targets}]}}
-extension = CUDAExtension("twice", ["module.cpp", "kernel.cu"], extra_compile_args=flags)
-setup(name="twice", ext_modules=[extension], cmdclass={{"build_ext": BuildExtension}})
+extension = CUDAExtension("twice", ["module.cpp", "kernel.cu"])
+setup(name="twice", ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
 """
 
 
 def run(scratch: Path) -> None:
-    project, environment = scratch / "project", online_environment(scratch) | {"UV_NATIVE_TLS": "1"}
-    shutil.copytree(EXAMPLE, project)
+    for torch in TORCHES:
+        _example(scratch, torch)
+
+
+def _example(scratch: Path, torch: str) -> None:
+    project = Path(shutil.copytree(EXAMPLE, scratch / torch / "project"))
     # As paper repositories have it: the kernel's own file includes all of torch.
     (project / "kernel.cu").write_text("#include <torch/extension.h>\n" + (EXAMPLE / "kernel.cu").read_text())
-    first, second = (_environment(scratch / name, environment) for name in ("first", "second"))
-    environment |= {"VIRTUAL_ENV": str(first), "PATH": f"{first}/bin:{environment['PATH']}"}
-    Command([CUDAENV, "sync", "--minimal"], project, environment).once()
-    options = ["--no-build-isolation", "--no-cache-dir", "--no-deps", "--force-reinstall"]
-    pip = Command([CUDAENV, "exec", "pip", "install", *options, "."], project, environment)
-    build = Command([CUDAENV, "build", "--arch", "8.0"], project, environment)
+    (project / "setup.py").write_text(SETUP)
+    checkout = Path(shutil.copytree(project, scratch / torch / "checkout"))
+    second = _virtual_environment(scratch, scratch / torch / "second", torch)
+    environment = _prepared(scratch, scratch / torch, torch)
 
-    (project / "setup.py").write_text(SETUP.format(targets=[80]))
-    shutil.copytree(project, scratch / "checkout")
-    theirs = pip.once()
+    theirs = Command([CUDAENV, *PIP], project, environment).once()
     remove(project / "build")
-    row("cold `build`", build.once(), {"pip": (theirs, 0.5)})
-    again = Command([*build.words, "--python", second], scratch / "checkout", environment)
-    row("a second checkout, into a second environment", again.once(), {"pip": (theirs, 0.15)})
+    build = Command([CUDAENV, *BUILD], project, environment)
+    row(f"torch {torch}: cold `build`", build.once(), {"pip": (theirs, 0.5)})
+    again = Command([*build.words, "--python", second], checkout, environment)
+    row(f"torch {torch}: a second checkout, into a second environment", again.once(), {"pip": (theirs, 0.15)})
     with (project / "module.cpp").open("a") as file:
         file.write("int edited() { return 1; }\n")
-    row("after an edit of the host file", build.once(), {"pip": (theirs, 0.3)})
+    row(f"torch {torch}: after an edit of the host file", build.once(), {"pip": (theirs, 0.3)})
 
 
-def _environment(folder: Path, environment: dict[str, str]) -> Path:
-    Command([UV, "venv", "--python", os.path.realpath(sys.executable), folder], folder.parent, environment).once()
-    Command([UV, "pip", "install", "--compile-bytecode", "--python", folder, *PACKAGES], folder, environment).once()
+def run_on(scratch: Path, folders: list[Path]) -> None:
+    """Cold builds of copies of any extensions. pip's has torch's headers whole, so the machine code is compared too."""
+    environment, ratios = _prepared(scratch, scratch, next(iter(TORCHES))), []
+    site = next(Path(environment["VIRTUAL_ENV"]).glob("lib/*/site-packages"))
+    for number, folder in enumerate(folders):
+        times, kernels = [], []
+        for words in (PIP, BUILD):
+            copy = Path(shutil.copytree(folder, scratch / f"{number}-{words[0]}"))
+            before = {path: path.stat().st_mtime_ns for path in site.rglob("*.so")}
+            times.append(Command([CUDAENV, *words], copy, environment).once())
+            modules = [path for path in site.rglob("*.so") if before.get(path) != path.stat().st_mtime_ns]
+            kernels.append(sorted(code for path in modules for code in _machine_code(path, environment)))
+        verdict = "the same" if kernels[0] and kernels[0] == kernels[1] else "OTHER"
+        row(f"{folder.name}: {verdict} machine code in {len(kernels[1])} kernels", times[1], {"pip": (times[0], 1.15)})
+        ratios.append(times[1] / times[0])
+    print(f"| the median | | | {statistics.median(ratios):.2f} | 0.5 |")
+
+
+def _machine_code(module: Path, environment: dict[str, str]) -> list[list[str]]:
+    """Each kernel's instructions. Its name may hold a hash of its file's path."""
+    dump = [CUDAENV, "exec", "cuobjdump", "-sass", "-arch", f"sm_{ARCH.replace('.', '')}", str(module)]
+    listing = Command(dump, Path(environment["HOME"]), environment).output()
+    return [re.findall(r"/\* (0x\w{16}) \*/", kernel) for kernel in listing.split("Function : ")[1:]]
+
+
+def _prepared(scratch: Path, folder: Path, torch: str) -> dict[str, str]:
+    """The variables of an activated environment, whose toolchain is pinned for all that lies in `folder`."""
+    prefix, environment = _virtual_environment(scratch, folder / "first", torch), online_environment(scratch)
+    environment |= {"VIRTUAL_ENV": str(prefix), "PATH": f"{prefix}/bin:{environment['PATH']}", "FORCE_CUDA": "1"}
+    Command([CUDAENV, "sync", "--arch", ARCH], folder, environment).once()
+    return environment
+
+
+def _virtual_environment(scratch: Path, folder: Path, torch: str) -> Path:
+    environment = online_environment(scratch) | {"UV_SYSTEM_CERTS": "1"}
+    packages = [f"torch=={torch}", *TORCHES[torch], "wheel", "ninja", "pip"]
+    Command([UV, "venv", "--python", os.path.realpath(sys.executable), folder], scratch, environment).once()
+    Command([UV, "pip", "install", "--compile-bytecode", "--python", folder, *packages], scratch, environment).once()
     return folder

@@ -45,5 +45,5 @@ def row(work: str, ours: float, peers: Mapping[str, tuple[float, float | None]])
     times = ", ".join(f"{name} {duration(time)}" for name, (time, _) in peers.items()) or "absent"
     ratios = ", ".join(f"{ours / time:.{3 if ours < time / 10 else 2}f}" for time, _ in peers.values())
     limits = [(limit, ours <= limit * time) for time, limit in peers.values() if limit]
-    targets = ", ".join(f"{limit:.2g}{'' if met else ' (missed)'}" for limit, met in limits)
+    targets = ", ".join(f"{limit:.3g}{'' if met else ' (missed)'}" for limit, met in limits)
     print(f"| {work} | {duration(ours)} | {times} | {ratios} | {targets} |", flush=True)
