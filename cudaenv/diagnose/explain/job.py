@@ -33,7 +33,7 @@ _BROKEN = re.compile(
 _NEVER_AT_FAULT = re.compile("torch|nvidia|triton|setuptools")
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')
 _BUILDS = re.compile(
-    r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\.py|pip-(req-)?(build|install)"
+    r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\w*\.py|pip-(req-)?(build|install)"
     r"|building wheel|failed to build|build_meta"
 )
 _USES_UV = re.compile(r"Failed to (download and )?build `|builds-v\d|`uv pip|[\\/]uv[\\/]")

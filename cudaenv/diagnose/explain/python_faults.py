@@ -25,13 +25,16 @@ _COMPILED = re.compile(
 _FOLDER_OF_KERNELS = re.compile(
     r"(?i)[\\/_](ops?|csrc|ext(ensions?)?|cuda|kernels?|functions|pointnet2\w*|chamfer\w*|emd|dcn\w*|nms|roi\w*)[\\/_.]"
 )
+_USUALLY_THE_PROJECTS = re.compile(r"(model|util|tool|lib|config|dataset|network|module|script)s?|src|core|common|data")
 _WRONG_CALL = re.compile(
     r"missing \d+ required (positional|keyword)|unexpected keyword argument|multiple values for argument"
     r"|takes (from )?\d+ (to \d+ )?positional arguments? but"
 )
+# A tensor's missing attribute, or a torch function's refusal, may come from another release of torch.
 _OF_PLAIN_PYTHON = re.compile(
-    r"^(Key|Index|Value|Type|Name|UnboundLocal|ZeroDivision|Assertion)Error|(?<!'Tensor') object has no attribute"
+    r"^(Key|Index|Value|Type|Name|UnboundLocal|ZeroDivision|Assertion)Error|^AttributeError: (?!'Tensor'|module)"
     r"|must match the size of|shapes cannot be multiplied|is invalid for input of size|to have \d+ channels"
+    r"|must be an? \w+ tensor|to be equal size|Sizes of tensors must match"
 )
 
 
@@ -103,10 +106,10 @@ def _of_name(error: LastException, name: str, text: str, job: Job, summary: Envi
         return Fault("dependency-drift", f"this release of {owner} has no {name}", _set_up(summary))
     if is_standard(parts[0]) and "object has no" not in error.line:
         return Fault("dependency-drift", f"this Python has no {name}", _set_up(summary))
-    return None if package or job.is_build else _of_unknown_name(error, name, summary)
+    return None if package or job.is_build else _of_unknown_name(error, name, job.program, summary)
 
 
-def _of_unknown_name(error: LastException, name: str, summary: EnvironmentSummary) -> Fault | None:
+def _of_unknown_name(error: LastException, name: str, program: str | None, summary: EnvironmentSummary) -> Fault | None:
     """No table has it, so it is most likely the project's own."""
     module = name.rpartition(".")[0]
     if not error.is_an_import:
@@ -115,6 +118,9 @@ def _of_unknown_name(error: LastException, name: str, summary: EnvironmentSummar
     is_near_kernels = not error.package and error.files and _FOLDER_OF_KERNELS.search(error.files[-1])
     if _COMPILED.search(name) or is_near_kernels or any("cpp_extension" in file for file in error.files):
         return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", "cudaenv build")
+    if error.lacks_a_module and program and _USUALLY_THE_PROJECTS.fullmatch(name.partition(".")[0]):
+        message = f"{name} is most likely the project's own, and its root is not on Python's path"
+        return Fault("dependency-missing", message, f"PYTHONPATH=. {program}\nrun it in the project's root")
     if error.lacks_a_module:
         fix = f"{summary.set_up}\nit builds the project's own modules too, and names any import that nothing provides"
         return Fault("dependency-missing", f"{name} is neither installed nor built", fix)
