@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.extensions import build, imported
+from support.extensions import build, extension, imported
 from support.replicas import write_tree
 
 LEAN = """#include <pybind11/pybind11.h>
@@ -36,3 +36,14 @@ def test_autograd_factories_libraries_overloads_and_nn_behave_as_before(with_tor
     assert list(with_torch.store.glob("builds/headers/*/torch/all.h"))
     first = "import torch, k; x = k.leaf(); torch.ops.own.twice(x).backward()"
     assert imported(with_torch, "x.grad.item(), k.half(), k.outputs()", first=first) == "7.0 0.5 3"
+
+
+def test_host_files_share_a_precompiled_header(with_torch):
+    names = [f"f{number}" for number in range(6)]
+    code = "#include <ATen/ATen.h>\nint NAME(at::Tensor x) { return x.dim(); }\n"
+    files = {f"{name}.cpp": code.replace("NAME", name) for name in names}
+    script = SETUP.replace('"lean.cpp", "whole.cpp"', repr(list(files))[1:-1]).replace('"-O0"', '"-O0", "-H"')
+    write_tree(extension(with_torch.pin("12.1\narch=8.0\n")), files | {"setup.py": script})
+    log = Path(build(with_torch)["log"]).read_text()
+    (header,) = with_torch.store.glob("builds/precompiled/*/torch.h.gch")
+    assert log.count(f"! {header}") == len(names)  # as gcc marks one that it has used

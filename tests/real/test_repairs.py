@@ -5,7 +5,16 @@ import shutil
 import pytest
 from support.extensions import KERNEL, TORCH_SETUP, extension, imported
 from support.machine import write
-from support.real import SYSTEM_PYTHON, TORCH_2_3, UV, activated, cached, environment_over, python_environment
+from support.real import (
+    BUILD_TOOLS,
+    SYSTEM_PYTHON,
+    TORCH_2_3,
+    UV,
+    activated,
+    cached,
+    environment_over,
+    python_environment,
+)
 from support.repairs import WITH_TORCH_2_3, WITH_TORCH_2_6, is_needed_and_enough
 
 from cudaenv.catalog import repairs
@@ -116,3 +125,28 @@ setup(name="halves", ext_modules=[Extension("halves", ["halves.c"], include_dirs
     assert own_root.cudaenv("build", ".", "--json").json["targets"][0]["repairs"] == ["cython-sources", "numpy-types"]
     assert own_root.sh("python -c 'import halves; print(halves.half(3))'").lines == ["1"]
     assert (own_root.project / "halves.c").read_text() == old
+
+
+def test_thcs_leading_dimensions_are_mended_as_thc_did(real, torch):
+    code = """#include <THC/THC.h>
+#include <cstdio>
+int main() {
+    using cudaenv_th::leading;
+    printf("%d %d %d %d", leading('n', 5, 1, 1), leading('n', 5, 2, 9), leading('t', 1, 7, 1), leading('t', 2, 7, 9));
+}
+"""
+    write(real.project / "a.cpp", code)
+    folder = next(torch.glob("lib/*/site-packages/torch"))
+    script = f"g++ -std=c++17 -I{folder}/include -I$CUDA_HOME/include a.cpp -Wl,-rpath,{folder}/lib -L{folder}/lib"
+    script += " -D_GLIBCXX_USE_CXX11_ABI=0 -lc10 -ltorch_cpu -Wl,--allow-shlib-undefined && ./a.out"
+    assert real.cudaenv("exec", "sh", "-c", script, cwd=real.pin("12.1\nrepair=on")).stdout == "5 9 7 9"
+
+
+def test_cmake_4_takes_a_project_that_asks_for_an_older_one(own_root):
+    activated(own_root, environment_over(own_root, python_environment(own_root, "build-tools", *BUILD_TOOLS)))
+    (own_root.bin / "cmake").symlink_to(python_environment(own_root, "cmake-4", "cmake>=4") / "bin/cmake")
+    lists = "cmake_minimum_required(VERSION 2.8)\nproject(k CUDA)\nadd_library(k SHARED k.cu)\n"
+    write(own_root.pin("12.1\narch=8.0") / "CMakeLists.txt", lists)
+    write(own_root.project / "k.cu", KERNEL)
+    assert "this CMake does not suit" in own_root.cudaenv("build", "--no-repair", code=1).stderr
+    assert own_root.cudaenv("build", "--json").json["targets"][0]["sm"] == [80]
