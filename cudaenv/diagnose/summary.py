@@ -22,6 +22,7 @@ from cudaenv.machine.torch import InstalledTorch, active_torch
 from cudaenv.project.detect import project_root
 from cudaenv.selection import pin
 from cudaenv.selection.select import select
+from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 from cudaenv.toolchain.resolve import Toolchain, resolve
 
@@ -156,11 +157,10 @@ class EnvironmentSummary(NamedTuple):
 
 
 def _unobtainable(store: Store) -> frozenset[str]:
-    """With no network: NVIDIA alone has most releases before 12, and a pin says which release it stands for."""
-    sources, selection = store.settings.sources(facts.listable_sources()), select(store.context)
-    in_debian = {minor(row["version"]) for row in facts.load("packages")["debian_toolkits"] if "debian" in sources}
+    """With no network: what no source can have, and the release for which the pin has taken another."""
+    sources, selection = Sources(store), select(store.context)
     releases = {row.version for row in facts.cuda_minors() if not store.toolkit(row.version)}
-    lacking = {one for one in releases - in_debian if numbers(one) < (12,) and "nvidia" not in sources}
+    lacking = {one for one in releases if not any(sources[name].may_have(one) for name in sources.listed)}
     path = Path(str(selection.origin)) if selection.scope == "local" else None
     return frozenset(lacking | {one for one in releases if path and pin.says(path, f"{pin.NEAREST} {one}")})
 

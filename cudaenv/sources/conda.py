@@ -70,6 +70,9 @@ class CondaForge(Source):
         rows = (row for nvcc in whole for row in _candidates(self.index, nvcc))
         return sorted({release for release, _, cudart in rows if cudart in runtimes}, key=numbers)
 
+    def may_have(self, release: str) -> bool:
+        return numbers(release)[0] >= FIRST_MAJOR
+
     def plan_toolkit(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
         if numbers(version)[0] < FIRST_MAJOR:
             raise UnavailableError(f"it has no nvcc before CUDA {FIRST_MAJOR}.0")

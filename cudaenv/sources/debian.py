@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cudaenv.base.errors import UnavailableError
 from cudaenv.base.files import children, read_text
+from cudaenv.base.versions import is_prefix
 from cudaenv.catalog import components, facts
 from cudaenv.sources import toolkit_tree
 from cudaenv.sources.apt_archive import AptArchive
@@ -36,6 +37,9 @@ class Debian(AptArchive):
 
     def releases(self) -> list[str]:
         return [row["version"] for row in facts.load("packages")["debian_toolkits"]]
+
+    def may_have(self, release: str) -> bool:
+        return any(is_prefix(release, version) for version in self.releases())
 
     def plan_toolkit(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
         matching = {release.version for release in facts.matching_releases(version)}

@@ -49,6 +49,9 @@ class Pypi(Source):
         found = tasks.run_all([partial(self._requirements, file) for file in listed.values()], workers=8)
         return [release for release, needs in zip(listed, found, strict=True) if self._wheel(_NVCC, needs)]
 
+    def may_have(self, release: str) -> bool:
+        return numbers(release)[0] >= FIRST_MAJOR
+
     def plan_toolkit(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
         if numbers(version)[0] < FIRST_MAJOR:
             raise UnavailableError(f"it has no nvcc before CUDA {FIRST_MAJOR}.0")

@@ -40,6 +40,10 @@ class Source:
     def releases(self) -> list[str]:
         return []
 
+    def may_have(self, release: str) -> bool:
+        """False if it is sure to lack this minor release. It needs no network."""
+        return True
+
     def plan_toolkit(self, version: str, wanted: frozenset[str], have: frozenset[str]) -> Part:
         """The files that add the components `wanted` to those in `have`."""
         raise UnavailableError("it has no toolkits")
