@@ -22,6 +22,8 @@ from cudaenv.project.arch_guards import emptying_guards
 from cudaenv.project.obstacles import TargetSources, lacks_library, obstacles
 from cudaenv.toolchain.resolve import Toolchain
 
+CMAKE = "cmake <4"  # a later one refuses most old projects
+
 
 def check_sources(environment: BuildEnvironment, sources: TargetSources) -> None:
     """Raises what is sure to stop it, and warns of the rest."""
@@ -44,7 +46,7 @@ def missing_libraries(context: Context, steps: list[BuildStep]) -> list[str]:
     found = [one.package for step in steps if step.sources for one in obstacles(context, step.sources, None)]
     found += [name for step in steps if step.recipe for name in step.recipe.system if lacks_library(context, name)]
     if any(step.kind == "cmake" for step in steps) and not any(on_path(context, "cmake")):
-        found.append("cmake <4")
+        found.append(CMAKE)
     return sorted(set(filter(None, found)))
 
 

@@ -27,11 +27,15 @@ def build_system(folder: Path) -> dict[str, object]:
         return {}  # the backend will say what is wrong with it
 
 
+def declared_requirements(folder: Path) -> list[str]:
+    declared = build_system(folder).get("requires")
+    return list(map(str, declared)) if isinstance(declared, list) else []
+
+
 def python_requirements(sources: TargetSources) -> list[str]:
     """Those that it declares, and those that old scripts import without saying so."""
     text, folder = sources.script_text, sources.target.folder
-    declared = build_system(folder).get("requires")
-    declared = list(map(str, declared)) if isinstance(declared, list) else []
+    declared = declared_requirements(folder)
     found = ["setuptools<81" if "pkg_resources" in text else "setuptools", "wheel", "ninja"]
     found += [name for name in _OFTEN_UNDECLARED if re.search(rf"(?m)^\s*(import|from) {name}\b", text)]
     found += [line for _, line in setup_arguments(sources.scripts[sources.target.file], "setup_requires")]

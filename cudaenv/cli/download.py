@@ -1,12 +1,18 @@
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
 from cudaenv.base.text import human_size
+from cudaenv.base.versions import minor
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.install_options import content_options, request_from_options
 from cudaenv.install.bundle import write_bundle
+from cudaenv.selection.pin import SYSTEM
+from cudaenv.selection.select import select
+from cudaenv.store.parts import Part
+from cudaenv.workflows.download import set_up_environment, write_packages
 
 
 @click.command("download")
@@ -17,11 +23,22 @@ from cudaenv.install.bundle import write_bundle
 @content_options
 @json_option
 def download_command(folder: Path, as_json: bool, **options: Any) -> None:
-    """Fetch a toolkit, its gcc and its add-ons, for `install --from` on a machine with no network."""
+    """Fetch a toolchain for a machine with no network. With no VERSION, also all that `setup` has installed here."""
     store = open_store()
-    parts, size = write_bundle(store, request_from_options(store, **options), folder)
+    environment = None if options["version"] else set_up_environment(store)
+    selection = select(store.context) if environment else None
+    compiles_nothing = selection and (selection.scope != "local" or selection.request.version == SYSTEM)
+    parts: list[Part] = []
+    size, packages = 0, 0
+    if not compiles_nothing:
+        parts, size = write_bundle(store, request_from_options(store, **options), folder)
+    titles = [part.title for part in parts]
+    if environment:
+        packages, more = write_packages(store, environment, minor(parts[0].version) if parts else None, folder)
+        titles, size = [*titles, f"{packages} packages"], size + more
     if as_json:
-        print_json({"path": str(folder), "bytes": size, "parts": [part.to_json() for part in parts]})
+        document = {"path": str(folder), "bytes": size, "parts": [part.to_json() for part in parts]}
+        print_json(document | {"packages": packages})
     else:
-        print(f"{folder} holds {', '.join(part.title for part in parts)} ({human_size(size)})")
-    store.reporter.note(f"next: cudaenv install --from {folder}")
+        print(f"{folder} holds {', '.join(titles)} ({human_size(size)})")
+    store.reporter.note(f"next: cudaenv {'setup' if environment else 'install'} --from {shlex.quote(str(folder))}")

@@ -21,6 +21,7 @@ from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.environments.venv import project_lock
 from cudaenv.project.detect import project_root
 from cudaenv.project.needs import Requested
+from cudaenv.setup.bundle import served_from
 from cudaenv.setup.options import SetupOptions
 from cudaenv.setup.plan import make_plan
 from cudaenv.setup.resolution import Resolution
@@ -53,6 +54,12 @@ def _day(_context: click.Context, _option: click.Parameter, value: str | None) -
 @click.option("--extra", multiple=True, metavar="NAME", help="Add an optional group or package.")
 @click.option("--without", multiple=True, metavar="NAME", help="Leave a package or a build target out.")
 @click.option("--fresh", is_flag=True, help="Replace the .venv that cudaenv made.")
+@click.option(
+    "--from",
+    "bundle",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Take everything from this folder, which `download` made, and use no network.",
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and run none of the project's code.")
 @json_option
@@ -68,8 +75,11 @@ def setup_command(
     """Make this repository run: its Python, torch, toolchain, packages, submodules and extensions."""
     if given["fresh"] and given["python"]:
         raise click.UsageError("--fresh replaces .venv, and --python names an environment; give either")
+    if given["bundle"] and (given["day"] or given["torch"] or given["python_version"] or given["python"] or extra):
+        raise click.UsageError("--from gives .venv its Python and all its packages; choose those before `download`")
     tasks.raise_on_termination()
     store = without_active_environment(open_store())
+    store = served_from(store, given["bundle"]) if given["bundle"] else store
     options = SetupOptions(Requested(tuple(Path(os.path.abspath(path)) for path in entry), extra, without), **given)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cudaenv-")))

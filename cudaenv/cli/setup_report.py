@@ -106,7 +106,8 @@ def plan_lines(store: Store, plan: Plan, resolution: Resolution, document: dict[
         - {"torch"}
     )
     counted = f"{len(document['packages'])} packages"
-    counted += f" from {plan.lock.path.name}" if plan.lock else f" as of {plan.day}" if plan.day else ""
+    given = plan.options.bundle or (plan.lock and plan.lock.path.name)
+    counted += f" from {given}" if given else f" as of {plan.day}" if plan.day else ""
     if unlisted:
         counted += f", {len(unlisted)} of them imported but not listed: {', '.join(unlisted)}"
     versions = {row["requirement"]: row for row in document["packages"]}

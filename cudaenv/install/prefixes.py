@@ -8,6 +8,7 @@ from cudaenv.base.files import children, read_text, remove
 from cudaenv.base.text import digest
 from cudaenv.base.versions import numbers
 from cudaenv.sources.registry import Sources
+from cudaenv.sources.source import Source
 from cudaenv.store.entries import Store, read_document, write_document
 from cudaenv.store.locks import installing, locked
 
@@ -17,12 +18,10 @@ _PYTHON_MANIFEST, _LIBRARIES_MANIFEST = "cudaenv-python.json", "cudaenv-librarie
 
 def ensure_python(store: Store, version: str) -> Path:
     """Its folder."""
-    folder, specs = store.pythons / version, [f"python {version}.*"]
-    if numbers(version) < (3,):
-        specs += ["pip", "virtualenv"]
+    folder = store.pythons / version
     with installing(store), locked(store, f"python-{version}", f"installing Python {version}"):
         if not read_document(folder / _PYTHON_MANIFEST):
-            _install(store, f"Python {version}", specs, folder)
+            _install(store, f"Python {version}", _python_specs(version), folder)
             write_document(folder / _PYTHON_MANIFEST, {"version": version, "environments": []})
     return folder
 
@@ -39,6 +38,11 @@ def ensure_libraries(store: Store, packages: list[str]) -> Path:
             _install(store, ", ".join(packages), packages, folder)
             write_document(folder / _LIBRARIES_MANIFEST, {"packages": packages})
     return folder
+
+
+def write_prefix_mirror(store: Store, python: str, libraries: list[str], folder: Path) -> None:
+    """From it, a machine with no network can get this Python and any of these libraries."""
+    _source(store, f"Python {python}").write_mirror([_python_specs(python), *filter(None, [libraries])], folder)
 
 
 def record_use(python: Path, environment: Path) -> None:
@@ -66,11 +70,20 @@ def unfinished_prefixes(store: Store) -> list[Path]:
     return pythons + [folder for folder in children(store.libraries) if not read_document(folder / _LIBRARIES_MANIFEST)]
 
 
-def _install(store: Store, title: str, specs: list[str], folder: Path) -> None:
+def _python_specs(version: str) -> list[str]:
+    return [f"python {version}.*", *(["pip", "virtualenv"] if numbers(version) < (3,) else [])]
+
+
+def _source(store: Store, title: str) -> Source:
     sources = Sources(store)
     source = next((sources[name] for name in sources.listed if sources[name].has_prefixes()), None)
     if source is None:
         raise UnavailableError(f"no source in CUDAENV_SOURCES has {title}", "add conda-forge to it")
+    return source
+
+
+def _install(store: Store, title: str, specs: list[str], folder: Path) -> None:
+    source = _source(store, title)
     store.reporter.note(f"installing {title} from {source.name}")
     remove(folder)
     source.install_prefix(specs, folder)

@@ -75,7 +75,8 @@ class TargetSources:
 
 def obstacles(context: Context, code: TargetSources, torch: str | None) -> list[Obstacle]:
     found = list(_submodules(code))
-    found += [] if any(obstacle.is_certain for obstacle in found) else _system_headers(context, code)
+    if not any(obstacle.is_certain for obstacle in found):
+        found += _system_headers(_header_folders(context), code)
     if torch and (removed := code.removed_api()) and numbers(torch)[:2] > numbers(removed[0].last_torch):
         api, place = removed
         message = f"{place} uses {api.name}, which torch has only up to {api.last_torch}; no repair can bring that back"
@@ -113,8 +114,12 @@ def _header_folders(context: Context) -> list[str]:
     return folders
 
 
-def _system_headers(context: Context, code: TargetSources) -> Iterator[Obstacle]:
-    folders = _header_folders(context)
+def system_libraries(code: TargetSources) -> list[str]:
+    """conda-forge's packages that it needs on a machine with no such headers."""
+    return [str(one.package) for one in _system_headers([], code)]
+
+
+def _system_headers(folders: list[str], code: TargetSources) -> Iterator[Obstacle]:
     script_text = "\n".join(code.scripts.values())
     for row in facts.load("building")["system_headers"]:
         pattern = re.compile(row["header"])

@@ -17,3 +17,4 @@ class SetupOptions(NamedTuple):
     arch: str | None = None
     jobs: int | None = None
     fresh: bool = False
+    bundle: Path | None = None  # a folder that `download` made

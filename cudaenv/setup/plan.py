@@ -11,7 +11,9 @@ from cudaenv.base.versions import is_number, is_prefix, major, minor
 from cudaenv.catalog import architectures, facts
 from cudaenv.environments import venv
 from cudaenv.environments.choose_torch import Choice, Situation, choose, wanted_hardware
+from cudaenv.environments.installer import unmet
 from cudaenv.environments.solve import Solution, Wishes, ideal, obtainable_toolkit, solve
+from cudaenv.machine.gpu import Hardware
 from cudaenv.machine.interpreter import Interpreter, environment_to_change
 from cudaenv.machine.pythons import named
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
@@ -21,6 +23,7 @@ from cudaenv.project.need import Evidence, Need, NoTorchError
 from cudaenv.project.needs import Needs, read_needs
 from cudaenv.selection import pin
 from cudaenv.selection.select import select
+from cudaenv.setup.bundle import Bundle, read_bundle
 from cudaenv.setup.lock import Lock, read_lock
 from cudaenv.setup.options import SetupOptions
 from cudaenv.setup.packages import SortedPackages, sort_packages
@@ -41,6 +44,7 @@ class Plan(NamedTuple):
     existing: Interpreter | None  # the environment to add to; None if one is to be made
     installed_torch: InstalledTorch | None
     lock: Lock | None
+    bundle: Bundle | None
     needs_compat: bool  # its torch or its Python is newer than its code
     warnings: list[str]
 
@@ -54,20 +58,19 @@ class Plan(NamedTuple):
     @property
     def finished(self) -> Record | None:
         """The environment's record, if its packages are as this plan would make them."""
-        record = Record.of(self.existing) if self.existing else None
-        return (
-            record
-            if record and self.existing and record.inputs == self.inputs and record.is_installed(self.existing)
-            else None
-        )
+        if not self.existing or (self.bundle and unmet(self.existing, self.bundle.requirements)):
+            return None
+        record = Record.of(self.existing)
+        return record if record and record.inputs == self.inputs and record.is_installed(self.existing) else None
 
 
 def make_plan(store: Store, options: SetupOptions) -> Plan:
     project = Project(store.context)
     root, lock = project.root, read_lock(project.root)
     day = None if options.day == "latest" else options.day or repository_date(project)
-    if lock:
-        day = date.fromisoformat(lock.day) if lock.day else None
+    bundle = read_bundle(options.bundle) if options.bundle else None
+    if earlier := bundle.record if bundle else lock:
+        day = date.fromisoformat(earlier.day) if earlier.day else None
     needs = read_needs(project, options.requested, day)
     if not (needs.entries or needs.packages or needs.targets or lock):
         raise CudaenvError(
@@ -77,7 +80,7 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
     arch = pin.parse_option("arch", options.arch, "--arch") if options.arch else current and current.arch
     existing = _existing_environment(store, root, options)
     torch = first_torch(store.context, [named(store.context, existing.program)]) if existing else None
-    _check_existing(existing, torch, options, lock)
+    _check_existing(existing, torch, options, bundle or lock)
 
     packages, stated = sort_packages(root, needs, day, None), project.python()
     pins = [one.requirement for one in packages.resolved if one.requirement and one.requirement.specifier]
@@ -85,7 +88,11 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
     wishes = Wishes(stated and stated[0], python, day, pins, packages.needs_toolkit, options.nearest, options.nearest)
     situation = Situation(wanted_hardware(store.context, arch), True, None, day, needs.uses_torch)
     need: Need | None
-    if torch:
+    warnings: list[str]
+    if bundle:
+        _check_gpus(bundle, situation.hardware)
+        need, warnings, solution = None, [], Solution(bundle.python, bundle.torch, bundle.cuda, bundle.toolkit, {})
+    elif torch:
         need, warnings = Need(minor(torch.cuda or "0"), torch.version, torch.python.label, torch), []
         solution = _with_installed(store, torch, wishes)
     else:
@@ -97,14 +104,42 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
         wanted, arch = arch, _served_by(solution.toolkit, arch)
         warnings.append(f"CUDA {solution.toolkit} cannot build for {wanted}; building for {arch}, which runs there")
     warnings += [*solution.notes, *needs.notes]
-    if packages.needs_toolkit and solution.toolkit != solution.cuda:
+    if packages.needs_toolkit and solution.cuda and solution.toolkit != solution.cuda:
         warnings.append(f"CUDA {solution.cuda} cannot be had; taking {solution.toolkit}, which torch accepts")
     packages = sort_packages(root, needs, day, solution.cuda)
+    packages = packages._replace(fetched=[]) if bundle else packages
     evidence = stated[1] if stated and stated[0] == solution.python else None
     is_newer = _is_newer_than_its_code(project, solution, day)
     return Plan(
-        root, options, day, needs, packages, need, evidence, solution, arch, existing, torch, lock, is_newer, warnings
+        root=root,
+        options=options,
+        day=day,
+        needs=needs,
+        packages=packages,
+        need=need,
+        python_evidence=evidence,
+        solution=solution,
+        arch=arch,
+        existing=existing,
+        installed_torch=torch,
+        lock=lock,
+        bundle=bundle,
+        needs_compat=is_newer,
+        warnings=warnings,
     )
+
+
+def _check_gpus(bundle: Bundle, hardware: Hardware) -> None:
+    """Its CUDA packages come compiled, and without their sources."""
+    for name, row in bundle.record.built.items():
+        code = [(int(number.rstrip("af")), with_ptx) for number, with_ptx in architectures.parse(row["arch"])]
+        for gpu in hardware.gpus:
+            if not any(architectures.runs_on(*one, gpu.sm) for one in code):
+                wanted = architectures.dotted(gpu.sm)
+                raise CudaenvError(
+                    f"{bundle.folder} has {name} for {row['arch']}, which does not run on {wanted}",
+                    f"run `cudaenv setup --arch {wanted}` and `cudaenv download` again, where there is a network",
+                )
 
 
 def _served_by(cuda: str, arch: str) -> str:
@@ -128,9 +163,9 @@ def _existing_environment(store: Store, root: Path, options: SetupOptions) -> In
 
 
 def _check_existing(
-    existing: Interpreter | None, torch: InstalledTorch | None, options: SetupOptions, lock: Lock | None
+    existing: Interpreter | None, torch: InstalledTorch | None, options: SetupOptions, fixed: Bundle | Lock | None
 ) -> None:
-    python, wanted = (lock.python, lock.torch) if lock else (options.python_version, options.torch)
+    python, wanted = (fixed.python, fixed.torch) if fixed else (options.python_version, options.torch)
     hint = "leave --python out to get a new environment" if options.python else "add --fresh to replace it"
     if existing and python not in (None, minor(existing.version)):
         raise CudaenvError(f"the environment has Python {minor(existing.version)}, not {python}", hint)

@@ -31,15 +31,16 @@ _FOR_ANY_ENVIRONMENT = Evidence("any environment", 0, "")
 
 
 class Resolution:
-    """With a lock file, or with nothing to do, no index is asked."""
+    """With a lock file or a bundle, or with nothing to do, no index is asked."""
 
     def __init__(self, store: Store, plan: Plan, scratch: Path) -> None:
         self._store, self._plan, self._scratch = store, plan, scratch
         self._resolver: Resolver | None = None
         self._finished = plan.finished
-        self.pins: dict[str, str] = dict(self._finished.pins) if self._finished else {}
-        self.needs_torch: dict[str, str] = dict(self._finished.needs_torch) if self._finished else {}
-        if plan.lock and not self._finished:
+        self._earlier = plan.bundle.record if plan.bundle else self._finished
+        self.pins: dict[str, str] = dict(self._earlier.pins) if self._earlier else {}
+        self.needs_torch: dict[str, str] = dict(self._earlier.needs_torch) if self._earlier else {}
+        if plan.lock and not self._earlier:
             self.pins = {name: f"{name}=={version}" for name, version in plan.lock.versions.items()}
 
     @property
@@ -51,7 +52,7 @@ class Resolution:
         return self._finished is not None
 
     def resolve(self) -> None:
-        if not (self._finished or self._plan.lock) and numbers(self._plan.solution.python) >= OLDEST_FOR_UV:
+        if not (self._earlier or self._plan.lock) and numbers(self._plan.solution.python) >= OLDEST_FOR_UV:
             self._resolve([])
 
     def release_of(self, step: BuildStep) -> str | None:
@@ -97,7 +98,7 @@ class Resolution:
         more = [
             one for one in wanted if one and not one.group and one.is_from_index and one.name not in self._left_out()
         ]
-        if more and not self._plan.lock:
+        if more and not (self._plan.lock or self._plan.bundle):
             self._finished = None
             if installer.uses_uv:
                 self._resolve(more)
@@ -111,14 +112,16 @@ class Resolution:
         return Record(self._plan.inputs, day, self.pins, options, built, self.needs_torch)
 
     def _earlier_options(self) -> list[str]:
-        earlier = self._plan.lock or self._plan.finished
+        earlier = self._earlier or self._plan.lock
         return earlier.uv_options if earlier else []
 
     def _command(self, installer: Installer) -> list[str]:
         plan = self._plan
-        if plan.lock:
+        if plan.bundle:
+            lines, options = plan.bundle.requirements, ["--no-deps"]
+        elif plan.lock:
             return installer.install("--requirements", plan.lock.path, *plan.lock.uv_options)
-        if self._resolver:
+        elif self._resolver:
             lines, options = list(self.pins.values()), ["--no-deps", *self._resolver.options()]
         else:  # pip cannot resolve as of a day, but so old a Python has only old releases
             bounds = facts.torch_bounds(plan.solution.torch or "99")

@@ -25,6 +25,8 @@ def toolchain_size(store: Store, plan: Plan) -> int:
 
 def addresses(store: Store, plan: Plan) -> list[str]:
     """Every one outside the package index and the toolkits' sources."""
+    if plan.bundle:
+        return []
     found = [plan.solution.own_index, *(one.url for one in plan.needs.submodules)]
     found += [one.text.rpartition(" @ ")[2] for one in plan.packages.resolved if one.address]
     may_ask_makers = store.settings.switch("prebuilt") is not False and not store.settings.offline

@@ -16,11 +16,12 @@ from cudaenv.catalog import components, facts
 from cudaenv.catalog.gcc_rules import OLDEST_PACKAGED
 from cudaenv.machine.programs import libstdcxx
 from cudaenv.sources import condarc, toolkit_tree
-from cudaenv.sources.conda_index import CHANNEL, CondaIndex, artifact
+from cudaenv.sources.conda_index import CHANNEL, CondaIndex, artifact, write_repodata
 from cudaenv.sources.net.downloads import Downloads
 from cudaenv.sources.source import GccLayout, Source
 from cudaenv.store.manifest import Artifact
 from cudaenv.store.parts import Part
+from cudaenv.store.publish import link_or_copy
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -156,6 +157,16 @@ class CondaForge(Source):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
             asyncio.run(rattler.install(records, folder, Path(cache), execute_link_scripts=False, show_progress=False))
+
+    def write_mirror(self, environments: list[list[str]], folder: Path) -> None:
+        records = [record for specs in environments for record in self.index.solve(specs, OS.glibc())]
+        for subdir in (self.index.subdir, "noarch"):
+            (place := folder / subdir).mkdir(parents=True)
+            held = {record.file_name: record for record in records if record.subdir == subdir}
+            paths = tasks.run_all([partial(self.downloads.fetch, artifact(record)) for record in held.values()])
+            for name, path in zip(held, paths, strict=True):
+                link_or_copy(path, place / name)
+            write_repodata(place, list(held.values()))
 
     def place_in_toolkit(self, package: str, member: str) -> str | None:
         is_licence = re.fullmatch(r"info/licenses/(.*/)?(NVIDIA_SLA\w*|LICENSE)(\.txt)?", member)

@@ -2,6 +2,7 @@
 
 import asyncio
 import bz2
+import json
 import os
 import shutil
 import threading
@@ -91,6 +92,15 @@ def artifact(record: "RepoDataRecord") -> Artifact:
         raise UnavailableError(f"its index has no sha256 for {record.file_name}")
     path = f"{record.subdir}/{record.file_name}"
     return Artifact(CHANNEL, path, record.name.normalized, record.sha256.hex(), record.size)
+
+
+def write_repodata(folder: Path, records: "list[RepoDataRecord]") -> None:
+    """The index of a subdir that holds these."""
+    tables: dict[str, dict[str, object]] = {"packages": {}, "packages.conda": {}}
+    for record in records:
+        fields = {key: value for key, value in json.loads(record.to_json()).items() if key not in ("url", "channel")}
+        tables["packages.conda" if record.file_name.endswith(".conda") else "packages"][record.file_name] = fields
+    (folder / "repodata.json").write_text(json.dumps({"info": {"subdir": folder.name}, **tables}), encoding="utf-8")
 
 
 def _decompress(packed: Path, plain: Path, suffix: str) -> None:

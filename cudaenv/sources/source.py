@@ -71,6 +71,10 @@ class Source:
     def install_prefix(self, specs: list[str], folder: Path) -> None:
         raise UnavailableError("it has no Pythons or libraries")
 
+    def write_mirror(self, environments: list[list[str]], folder: Path) -> None:
+        """A mirror of itself, with just what `install_prefix` needs for each of these lists of specs."""
+        raise UnavailableError("it has no Pythons or libraries")
+
     def place_in_toolkit(self, package: str, member: str) -> str | None:
         """Where a member of a toolkit's or an add-on's file goes; None leaves it out."""
         return None

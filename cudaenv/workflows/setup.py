@@ -27,7 +27,8 @@ from cudaenv.environments.attach import attach
 from cudaenv.environments.choose_torch import Choice
 from cudaenv.environments.installer import Installer, packages_of
 from cudaenv.environments.torch_install import make_loadable
-from cudaenv.install.request import Size
+from cudaenv.install.installer import install
+from cudaenv.install.request import InstallRequest, Origin, Size
 from cudaenv.machine.binaries import is_module
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.machine.programs import system_program
@@ -38,6 +39,7 @@ from cudaenv.project.tree import source_files
 from cudaenv.selection import pin
 from cudaenv.selection.pin import NEAREST, ON, PIN_NAME, SYSTEM, Request
 from cudaenv.selection.select import select
+from cudaenv.setup.bundle import Bundle
 from cudaenv.setup.check import Check, check_entry
 from cudaenv.setup.packages import sort_packages
 from cudaenv.setup.plan import Plan
@@ -69,6 +71,8 @@ def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, r
     """The caller holds the project's lock."""
     store = sync.without_active_environment(Store(store.context._replace(start=plan.root)))
     plan, folder = _with_submodules(store, plan), plan.root / venv.NAME
+    if plan.bundle:
+        _open_bundle(store, plan.bundle, verifies=not resolution.is_done)
     if plan.existing:
         _install(store, plan, resolution, plan.existing)
         interpreter, results = plan.existing, _build(store, plan, resolution, plan.existing, report)
@@ -88,6 +92,13 @@ def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, r
         attach(store, interpreter, plan.root)
     checks = _check(store, plan, interpreter, scratch)
     return Outcome(results, checks, {name: one.version for name, one in packages_of(interpreter).items()})
+
+
+def _open_bundle(store: Store, bundle: Bundle, verifies: bool) -> None:
+    if verifies:
+        bundle.verify()
+    if bundle.toolkit:
+        install(store, InstallRequest(Request(""), origin=Origin(given=bundle.folder)))
 
 
 def _replace(store: Store, plan: Plan, resolution: Resolution, report: Report) -> list[Result]:
@@ -136,7 +147,7 @@ def _install(store: Store, plan: Plan, resolution: Resolution, interpreter: Inte
     tasks.run_all(jobs, 2 if has_compiler else 1, awaits_clean_up=True)
     if not plan.options.python:
         make_loadable(interpreter, plan.solution.torch or "99")
-    earlier = Record.of(interpreter)
+    earlier = plan.bundle.record if plan.bundle else Record.of(interpreter)
     resolution.record(earlier.built if earlier else {}).save(interpreter)
 
 
@@ -221,6 +232,8 @@ def _build(store: Store, plan: Plan, resolution: Resolution, interpreter: Interp
 
 
 def _fetched_steps(plan: Plan, resolution: Resolution, interpreter: Interpreter) -> list[BuildStep]:
+    if plan.bundle:
+        return []
     steps = [within_stated_range(step, interpreter) for _, step in plan.packages.fetched]
     steps += [
         requirement_step(f"{name}=={version}")._replace(needs_gpu_code=False)

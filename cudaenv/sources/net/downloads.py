@@ -117,7 +117,8 @@ class Downloads:
             addresses = [url if mirrors.is_authentic(url) else "https:" + url.partition(":")[2] for url in addresses]
         with locked(self.store, f"download-{name}", f"reading the index of {owner}"):
             fresh = cached.exists() and time.time() - cached.stat().st_mtime < _INDEX_LIFETIME
-            if cached.exists() and (self.settings.offline or (fresh and not _is_local(addresses[0]))):
+            local = self.local_path(addresses[0])
+            if cached.exists() and (fresh or self.settings.offline) and not (local and local.parent.exists()):
                 return cached
             cached.parent.mkdir(parents=True, exist_ok=True)
             _partial(cached).unlink(missing_ok=True)
