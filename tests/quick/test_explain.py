@@ -52,6 +52,18 @@ def test_the_labelled_logs(case):
             "pip install git+https://github.com/openai/CLIP",
         ),
         ("OSError: ./ops/render.so: cannot open shared object file", "extension-not-built", "cudaenv build"),
+        ("AttributeError: module 'landmarks' has no attribute 'Model'", "dependency-drift", "cudaenv setup --nearest"),
+        (
+            "ImportError: /opt/lib/libvideo.so.3: undefined symbol: _ZN5video4openEv",
+            "dependency-drift",
+            "unset LD_LIBRARY_PATH LD_PRELOAD; python train.py",
+        ),
+        (
+            "ContextualVersionConflict: (scipy 1.6.3, Requirement.parse('scipy>=1.8'))\n\n"
+            "During handling of the above exception",
+            "dependency-drift",
+            "pip install 'scipy>=1.8'",
+        ),
         ("AttributeError: 'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
         (
             "TypeError: load() missing 1 required positional argument: 'Loader'",
@@ -182,6 +194,10 @@ def test_a_fix_suits_what_is_here():
     no_list = "_get_cuda_arch_flags\n    arch_list[-1] += '+PTX'\nIndexError: list index out of range"
     assert "7.0" not in fix(no_list, cuda="13.0")
     assert fix(no_list, cuda="13.0", gpus=(89,)) == "cudaenv local --arch 8.9 && cudaenv build"
+    no_image = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
+    here = {"cuda": "12.1", "torch": "2.3.1", "torch_cuda": "12.1"}
+    assert fix(no_image, **here, gpus=(86,)) == "cudaenv build"
+    assert fix(no_image, **here, gpus=(120,)).startswith("pip install torch==2.7.1 ")
     assert "--gcc 11" not in fix("cast.h:45: error: expected template-name before '<' token", cuda="12.1", gcc="11")
 
 

@@ -69,8 +69,11 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
             said = rule.summary or entry["summary"]
             verdicts[name] = Verdict(entry.get("id", name), said, hit.lines, fix, reason=rule.reason)
     best_rank = min((match.rank for match in matches), default=None)
-    if around := _around_the_compiler(unhandled.decode(errors="replace"), job, summary, best_rank):
-        return around
+    # A log that was cut short may hold only the exception that was handled.
+    texts = [unhandled, *([text] if handled and best_rank is None else [])]
+    for one in texts:
+        if around := _around_the_compiler(one.decode(errors="replace"), job, summary, best_rank):
+            return around
     unknown = book.causes["unknown"]
     first, *further = verdicts.values() or [
         Verdict("unknown", unknown["summary"], [], fixes.word(unknown["fix"], known, job, summary))

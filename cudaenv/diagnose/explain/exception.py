@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _LINE = re.compile(
     r"\b(?:(?:ModuleNotFound|Import|Attribute|Type|Assertion|Runtime|Value|Key|Index|Name|UnboundLocal|ZeroDivision"
-    r"|PackageNotFound|OS)Error|DistributionNotFound|VersionConflict): [^\n]{1,600}"
+    r"|PackageNotFound|OS)Error|DistributionNotFound|(?:Contextual)?VersionConflict): [^\n]{1,600}"
     r"|No module named '[\w.]{1,200}'"  # a program that has caught it may print no more
 )
 _ONLY_A_CONSEQUENCE = re.compile(r"RuntimeError: (?:Error compiling objects|DataLoader worker)")

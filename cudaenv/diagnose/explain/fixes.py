@@ -4,7 +4,7 @@ import re
 import shlex
 
 from cudaenv.base.versions import major, minor, numbers
-from cudaenv.catalog import architectures, components, distributions, facts, gcc_rules, recipes
+from cudaenv.catalog import architectures, components, distributions, facts, gcc_rules, recipes, torch_fit
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
 
@@ -94,6 +94,7 @@ def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
     return {
         **({"fetch_submodules": f"git{folder} submodule update --init --recursive"} if is_local else {}),
         **({"set_up": summary.set_up} if is_local else {}),
+        **({"set_up_if_unknown": summary.set_up} if not (job.package or summary.torch or summary.cuda) else {}),
         "set_up_anyway": summary.set_up,
         **({} if summary.has_below("numpy", "2") else {"older_numpy": f"{summary.pip} install 'numpy<2'"}),
         "pip": summary.pip,
@@ -166,6 +167,10 @@ def _torches(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, st
 
     command = summary.torch_command(keeps_the_toolkit) or summary.torch_command(suits)
     values = {"new_torch": command} if command else {}
+    runnable = {(row.version, cuda) for row, cuda in torch_fit.runnable_builds(list(summary.gpus), None)}
+    is_known = summary.torch and summary.torch_cuda and facts.torch(summary.torch)
+    if command and summary.gpus and is_known and (minor(str(summary.torch)), summary.torch_cuda) not in runnable:
+        values["torch_for_gpu"] = command
     if "last_torch" in known:
         values["old_torch"] = facts.newest_patch(known["last_torch"])
     if summary.torch and (row := facts.torch(summary.torch)):

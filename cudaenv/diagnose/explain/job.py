@@ -30,7 +30,7 @@ _BROKEN = re.compile(
     rf"{_IN_SITE}[\w./\\-]{{0,200}}\.(?:so|pyd)\b"
     rf"|[Nn]o module named .(\w{{1,80}})(?=\.\w{{0,40}}(?:_C|_ext|cuda)|(?<=_cuda)')"
 )
-_NEVER_AT_FAULT = re.compile("torch|nvidia|triton|setuptools")
+_NEVER_AT_FAULT = re.compile("torch|nvidia|triton|setuptools|pkg_resources|numpy")
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')
 _BUILDS = re.compile(
     r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\w*\.py|pip-(req-)?(build|install)"

@@ -114,7 +114,10 @@ def _of_unknown_name(error: LastException, name: str, program: str | None, summa
     module = name.rpartition(".")[0]
     if not error.is_an_import:
         is_compiled = "module '" in error.line and _COMPILED.search(module)
-        return _another_build(module) if is_compiled else None
+        if is_compiled or "module '" not in error.line:
+            return _another_build(module) if is_compiled else None
+        message = f"the {module} that is imported is another release, or another package, than this code expects"
+        return Fault("dependency-drift", message, _set_up(summary))
     is_near_kernels = not error.package and error.files and _FOLDER_OF_KERNELS.search(error.files[-1])
     if _COMPILED.search(name) or is_near_kernels or any("cpp_extension" in file for file in error.files):
         return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", "cudaenv build")
