@@ -143,6 +143,9 @@ def test_build_isolation(log):
         ("AttributeError: module 'torch' has no attribute 'rfft'", "torch-api-removed"),
         ("AttributeError: module 'torch.nn' has no attribute 'RMSNorm'", "torch-too-old"),
         ("TypeError: meshgrid() got an unexpected keyword argument 'indexing'", "torch-too-old"),
+        ("TypeError: Settings() got an unexpected keyword argument 'indexing_mode'", "not-toolchain"),
+        ("k.cu:2:10: fatal error: ATen/native/cuda/Loops.cuh: No such file or directory", "torch-too-old"),
+        ('k.cu(9): error: identifier "atomicAdd_block" is undefined', "arch-unsupported-by-source"),
         ("RuntimeError: CUDA error: an illegal memory access was encountered", "unknown"),
     ],
 )

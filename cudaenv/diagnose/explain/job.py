@@ -29,6 +29,7 @@ _IN_SITE = r"-packages[\\/]{1,2}([A-Za-z_][\w]{0,80})"
 _BROKEN = re.compile(
     rf"{_IN_SITE}[\w./\\-]{{0,200}}\.(?:so|pyd)\b"
     rf"|[Nn]o module named .(\w{{1,80}})(?=\.\w{{0,40}}(?:_C|_ext|cuda)|(?<=_cuda)')"
+    r"|cannot import name .(?:_C|_ext|csrc|\w{1,60}_cuda). from .(\w{1,80})"
 )
 _NEVER_AT_FAULT = re.compile("torch|nvidia|triton|setuptools|pkg_resources|numpy")
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')

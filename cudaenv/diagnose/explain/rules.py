@@ -8,7 +8,8 @@ from cudaenv.base.files import parse_toml
 from cudaenv.catalog.facts import DATA
 
 # Compilers quote in ASCII, in curly quotes and guillemets, and in local code pages, which read as U+FFFD.
-_QUOTE = r"""(?:\\?['"`]|\xe2\x80[\x98-\x9e]|\xc2[\xab\xbb]|(?:\xef\xbf\xbd){1,2}|\?)?"""
+# A pasted log may have lost its quotes, but none stood in the middle of a word.
+_QUOTE = r"""(?:\\?['"`]|\xe2\x80[\x98-\x9e]|\xc2[\xab\xbb]|(?:\xef\xbf\xbd){1,2}|\?|(?<!\w)|(?!\w))"""
 
 
 class Pattern(NamedTuple):
