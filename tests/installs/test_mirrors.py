@@ -98,8 +98,8 @@ def test_a_minimal_install_reads_only_the_headers_of_a_librarys_wheel(machine, i
 def test_a_lock_has_each_wheel_fetched_whole_and_hashed(machine, index):
     machine.cudaenv("lock", "--minimal", cwd=machine.pin("13.4"))
     assert "excerpt" not in (machine.project / "cudaenv.lock").read_text()
-    wheel = next(index.folder.glob("nvidia-cublas/*13.4*"))
-    write(wheel, wheel.read_bytes()[:-200] + bytes(200))
+    for wheel in index.folder.glob("nvidia-cublas/*.whl"):
+        write(wheel, wheel.read_bytes()[:-200] + bytes(200))
     assert "but should have" in machine.cudaenv("install", code=1).stderr
 
 
@@ -111,5 +111,5 @@ def test_wheels_in_a_lock_and_in_a_bundle(machine, index):
     done = isolated.cudaenv("install", "--from", machine.folder / "bundle", env={"CUDAENV_OFFLINE": "1"})
     assert done.stdout == "CUDA 13.4.0 is installed with gcc 11.4.0\n"
     shutil.rmtree(machine.root)
-    write(next(index.folder.glob("nvidia-cuda-crt/*13.4*")), replicas.zip_bytes({"another": "file"}))
+    write(next(index.folder.glob("nvidia-cuda-crt/*13.4*.whl")), replicas.zip_bytes({"another": "file"}))
     assert "but should have" in machine.cudaenv("install", code=1).stderr
