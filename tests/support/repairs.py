@@ -8,7 +8,8 @@ WITH_TORCH_2_3 = {
     "cxx-standard": ("#include <c10/util/C++17.h>", "12.1", f"{CUDA.replace('17', '14')} -Xcompiler -std=c++11"),
     "targets": ("", "12.1", f"{CUDA} -gencode arch=compute_30,code=sm_30"),
     "renamed-macros": ('#include <c10/util/Exception.h>\nvoid f() { AT_CHECK(1, "a", 2); }', "12.1", CPP),
-    "comparison-checks": ("#include <c10/util/Logging.h>\nvoid f() { CHECK_EQ(1, 1); }", "12.1", CPP),
+    "comparison-checks": ("#include <c10/util/Logging.h>\nvoid f() { CHECK_EQ(1, 1); DCHECK_LT(1, 2); }", "12.1", CPP),
+    "moved-headers": ("#include <ATen/cuda/CUDAGuard.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
     "thc-headers": ("#include <THC/THC.h>\nvoid f() { THCudaCheck(cudaGetLastError()); }", "12.1", CPP),
     "thc-ceil-div": ("int f() { return THCCeilDiv(3, 2); }", "12.1", CPP),
     "torch-includes": ("#include <c10/core/Device.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
@@ -17,6 +18,12 @@ WITH_TORCH_2_3 = {
     "renamed-runtime": ("void f() { cudaThreadSynchronize(); }", "13.0", CUDA),
     "cub-operators": ("#include <cub/thread/thread_operators.cuh>\nint f() { return cub::Sum()(1, 2); }", "13.0", CUDA),
     "cub-helpers": ("#include <cub/util_ptx.cuh>\n__global__ void f(int *x) { *x = cub::LaneId(); }", "13.0", CUDA),
+    "cub-types": (
+        "#include <cub/util_type.cuh>\nfloat x = cub::FpLimits<float>::Lowest() + cub::Int2Type<2>::VALUE;",
+        "13.0",
+        CUDA,
+    ),
+    "texture-headers": ("#include <texture_fetch_functions.h>\ncudaTextureObject_t texture;", "13.0", CUDA),
     "cub-iterators": (
         "#include <cub/iterator/counting_input_iterator.cuh>\nint x = cub::CountingInputIterator<int>(3)[1];",
         "13.0",
@@ -38,7 +45,11 @@ WITH_TORCH_2_3 = {
     ),
 }
 _DISPATCH = '#include <ATen/ATen.h>\nvoid f(at::Tensor x) { AT_DISPATCH_FLOATING_TYPES(x.type(), "f", [] {}); }'
-WITH_TORCH_2_6 = {"dispatch-type": (_DISPATCH, "13.0", CPP.replace("17", "20"))}
+_HALF = '#include <ATen/Dispatch.h>\nvoid f() { AT_DISPATCH_ALL_TYPES_AND_HALF(at::kHalf, "f", [] {}); }'
+WITH_TORCH_2_6 = {
+    "dispatch-type": (_DISPATCH, "13.0", CPP.replace("17", "20")),
+    "dispatch-half": (_HALF, "13.0", CPP.replace("17", "20")),
+}
 
 
 def is_needed_and_enough(machine, environment, name, case):
