@@ -21,6 +21,7 @@ JOB = json.loads(sys.argv[1])
 def main() -> None:
     del sys.path[0]
     watch_variables()
+    importlib.import_module("cudaenv_pip").pass_over_uninstalls()
     if JOB["backend"]:
         sys.path[:0] = map(os.path.abspath, JOB["backend_path"])
     if not JOB["backend"] or JOB["uses_setuptools"]:

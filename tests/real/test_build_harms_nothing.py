@@ -90,6 +90,17 @@ def test_a_failed_build_changes_neither_the_install_nor_other_packages(plain):
     assert imported(plain, "k.answer, numpy.version", first="import numpy") == "1 2.0"
 
 
+def test_a_script_that_uninstalls_its_package_and_then_fails_loses_nothing(plain):
+    build(plain, cwd=extension(plain.project))
+    uninstalls = (
+        "import sys; subprocess.check_call(['pip', 'uninstall', 'k', '-y'])\n"
+        "assert os.system(sys.executable + ' -m pip uninstall -y k') == 0"
+    )
+    extension(plain.project, code="int x = y;\n", before=uninstalls)
+    assert 'identifier "y" is undefined' in plain.cudaenv("build", code=1).stderr
+    assert imported(plain) == "121 1"
+
+
 def test_an_install_outlives_a_signal_in_the_middle_of_the_next(plain):
     build(plain, cwd=extension(plain.project))
     site, child = next(plain.folder.glob("environment/lib/*/site-packages")), plain.folder / "child"
