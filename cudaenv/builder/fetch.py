@@ -17,6 +17,7 @@ from cudaenv.builder.environment import BuildEnvironment
 from cudaenv.builder.plan import BuildStep
 from cudaenv.builder.releases import day_for, exact_version, source_release
 from cudaenv.environments import git
+from cudaenv.project.c_code import text_of
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.obstacles import TargetSources
 from cudaenv.project.tree import source_files
@@ -61,9 +62,9 @@ def fetch(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[B
     targets = own or (found if not files or (step.needs_gpu_code and not recipe) else [])
     if not (targets or files):
         raise CudaenvError(f"{redact(word)} holds no Python package", "name its folder with #subdirectory=")
-    expects_kernels = (
-        bool(targets) if not step.needs_gpu_code else not (recipe and recipe.compiles_at_first_use and not own)
-    )
+    # Such a release only carries its sources as data.
+    is_jit = recipe and recipe.compiles_at_first_use and not any("Extension(" in text_of(one.file) for one in own)
+    expects_kernels = not is_jit if step.needs_gpu_code else bool(targets) and not is_jit
     step = step._replace(source_id=source_id, version=version, needs_gpu_code=expects_kernels)
     step = step._replace(exact=exact + (f"#subdirectory={inner}" if inner else ""))
     return [

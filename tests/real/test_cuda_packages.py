@@ -5,9 +5,9 @@ import tarfile
 
 import pytest
 from support import wheels
-from support.extensions import build, extension, imported
+from support.extensions import KERNEL, build, commit, extension, imported
 from support.machine import write
-from support.replicas import sha256
+from support.replicas import sha256, write_tree
 
 COMPILED, PREBUILT = 1, 2  # what each module answers
 
@@ -71,3 +71,16 @@ def test_the_fix_for_a_missing_cuda_package_builds_it(machine_with_index):
     log = machine_with_index.run("python", "-c", "import torch_scatter", code=1).stderr
     machine_with_index.sh(machine_with_index.cudaenv("explain", "--json", stdin=log).json["fix"].splitlines()[0])
     assert imported(machine_with_index) == f"121 {COMPILED}"
+
+
+def test_a_release_that_compiles_at_its_first_use_needs_no_gpu_code_yet(with_torch):
+    script = (
+        "from setuptools import setup\nsetup(name='nvdiffrast', packages=['nvdiffrast'], package_data={'': ['*.cu']})"
+    )
+    files = {"setup.py": script, "nvdiffrast/__init__.py": "", "nvdiffrast/k.cu": KERNEL}
+    commit(with_torch, write_tree(with_torch.folder / "hub/NVlabs/nvdiffrast", files))
+    hub = (with_torch.folder / "hub").as_uri()
+    with_torch.run("git", "config", "--global", f"url.{hub}/.insteadOf", "https://github.com/")
+    with_torch.pin("12.1\narch=8.0\n")
+    assert build(with_torch, "nvdiffrast")["status"] == "built"
+    with_torch.run("python", "-c", "import nvdiffrast")
