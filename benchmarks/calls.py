@@ -159,9 +159,12 @@ def _commands(project: Path, environment: dict[str, str]) -> None:
 
 def _attach(scratch: Path, environment: dict[str, str]) -> None:
     starts = {}
-    for name in ("plain", "attached"):
+    for name in ("plain", "attached", "compat"):
         Command([sys.executable, "-m", "venv", "--without-pip", scratch / name], scratch, environment).once()
         starts[name] = Command([scratch / name / "bin/python", "-c", ""], scratch, environment)
     Command([CUDAENV, "attach", "--python", scratch / "attached"], scratch / "exact", environment).once()
+    with_compat = _project(scratch / "old-code", "12.1.1\ncompat=on")
+    Command([CUDAENV, "attach", "--python", scratch / "compat"], with_compat, environment).once()
     times = medians(starts, 100)
     print(f"| what `attach` adds to Python's start | {duration(times['attached'] - times['plain'])} | | | 5 ms |")
+    print(f"| the same with `compat=on` | {duration(times['compat'] - times['plain'])} | | | 5 ms |")
