@@ -1,6 +1,7 @@
 """Trying an entry script's imports from the checkout, without running its body."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +10,12 @@ from cudaenv.base.log import Log
 from cudaenv.base.text import digest
 from cudaenv.builder.slices import slice_command
 from cudaenv.diagnose.explain.first_error import final_error
+from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.project.slices import imports_program
 from cudaenv.store.entries import Store
+
+_ABOUT_THE_GPU = re.compile(r"(?i)cuda|gpu|nvidia|AssertionError$")
 
 
 class Check(NamedTuple):
@@ -25,12 +29,24 @@ def check_entry(
 ) -> Check:
     log = Log(store.builds / "logs" / f"imports-{digest(entry, length=8)}.log")
     command = slice_command(interpreter, root, entry, imports_program(read_text(entry)), scratch)
-    works = log.run(command, environ | {"_CUDAENV_CHECK": "1", "MPLBACKEND": environ.get("MPLBACKEND", "agg")}, root)
+    environ = {"MPLBACKEND": "agg"} | environ
+    error = _error_of(command, environ | {"_CUDAENV_CHECK": "1"}, root, log)
+    # tiny-cuda-nn and its kin refuse to be imported on a login node.
+    if error and _ABOUT_THE_GPU.search(error) and not read_hardware(store.context).gpus:
+        other = Log(scratch / "imports.log")
+        if not _error_of(command, environ | {"_CUDAENV_CHECK": "with-a-gpu"}, root, other):
+            store.reporter.note(f"the imports of {entry.name} ask for a GPU, so torch was made to report one")
+            error = None
+    return Check(_shown(entry, root), error, log.path)
+
+
+def _error_of(command: list[str], environ: dict[str, str], root: Path, log: Log) -> str | None:
+    works = log.run(command, environ, root)
     text = read_text(log.path)
     # A module that reads the command line as it is imported has got past its own imports.
     if works or ("usage: " in text and "Traceback" not in text):
-        return Check(_shown(entry, root), None, log.path)
-    return Check(_shown(entry, root), (final_error(text) or log.last_line).replace(f"{root}{os.sep}", ""), log.path)
+        return None
+    return (final_error(text) or log.last_line).replace(f"{root}{os.sep}", "")
 
 
 def _shown(entry: Path, root: Path) -> str:

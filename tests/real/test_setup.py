@@ -60,6 +60,15 @@ def test_compat_gives_detrs_descendants_the_empty_tensors_that_they_ask_for(with
     assert with_torch.run("python", "-c", code).lines == ["0 3 7 10 0 3 5 7"]
 
 
+def test_an_import_that_insists_on_a_gpu_passes_on_a_login_node_and_gets_the_truth_afterwards(with_torch):
+    insisting = "from torch.cuda import *\nassert is_available(), 'no GPU'\nassert get_device_capability() == (8, 6)"
+    machine = dated(with_torch, {"needy.py": insisting, "main.py": "import needy\n" + MAIN}, "2024-07-01")
+    machine.pin("12.1\narch=8.6\nrepair=on\n")
+    done = machine.cudaenv("setup", "--yes", "--python", machine.folder / "environment")
+    assert "ask for a GPU, so torch was made to report one" in done.stderr
+    assert "no GPU" in machine.cudaenv("run", "python", "needy.py", code=1).stderr
+
+
 def test_a_library_that_asks_for_an_executable_stack_stops_asking(real):
     real.sh("echo 'int f() { return 7; }' >a.c; gcc -shared -z execstack a.c -o liba.so; ln liba.so cached.so")
     clear_executable_stack(real.project / "liba.so")

@@ -44,7 +44,7 @@ def _is_building() -> bool:
 
 
 def _answer_for_the_gpu(torch: "Any") -> None:
-    if not _is_building():
+    if not (_is_building() or os.environ.get("_CUDAENV_CHECK") == "with-a-gpu"):
         return
     os.environ.setdefault("FORCE_CUDA", "1")
     if not _GIVEN or not getattr(torch.version, "cuda", None) or torch.cuda.is_available():
