@@ -110,11 +110,8 @@ def plan_lines(store: Store, plan: Plan, resolution: Resolution, document: dict[
     counted += f" from {given}" if given else f" as of {plan.day}" if plan.day else ""
     if unlisted:
         counted += f", {len(unlisted)} of them imported but not listed: {', '.join(unlisted)}"
-    versions = {row["requirement"]: row for row in document["packages"]}
-    titles = [
-        f"{row['name']} {row['version'] or '(from git)'}" if (row := versions.get(step.title)) else step.title
-        for step in steps
-    ]
+    rows = {row["requirement"]: row for row in document["packages"] if row["source"] != "path"}
+    titles = [_title(rows[step.title]) if step.title in rows else step.title for step in steps]
     jobs = choose_jobs(
         store.context, plan.options.jobs, document["arch"], [step.sources for step in steps if step.sources]
     )
@@ -137,6 +134,11 @@ def plan_lines(store: Store, plan: Plan, resolution: Resolution, document: dict[
     if plan.needs_compat:
         lines.append("torch or Python is newer than the code, so compat=on restores the Python names that were removed")
     return [line for line in lines if line]
+
+
+def _title(row: dict[str, Any]) -> str:
+    release = row["version"] or ("(from git)" if row["source"] == "git" else "")
+    return f"{row['name']} {release}".rstrip()
 
 
 def _row(one: Dependency, resolution: Resolution) -> dict[str, Any]:

@@ -17,6 +17,7 @@ _COMMAND = re.compile(
     r"(?:\b(?P<pip>pip3?|mim)|\b(?P<conda>conda|mamba|micromamba))\"? +(?:-\S+ +)*(?:env +)?(?:install|create|update) +"
     r"(?P<arguments>(?:[^&;|`#\"']|\"[^\"]*\"|'[^']*'|(?<=\S)[#&](?=\w))*)"
     r"|\bgit +clone +(?P<clone>[^&;|`#]*)|(?:^|[\s`;&(])cd +(?P<cd>[^\s&;|`]+)"
+    r"|\bgit +(?:checkout|switch|reset +--hard) +(?P<checkout>[^&;|`#]*)"
     r"|(?P<setup>\bsetup\.py +(?:\S+ +)*?(?:install|develop))"
 )
 _TAKES_A_VALUE = re.compile(
@@ -88,6 +89,8 @@ class _File:
         rank = COMMAND if self._is_prose else SCRIPT
         if command["cd"]:
             self._enter(command["cd"])
+        elif command["checkout"]:
+            self._check_out(command["checkout"])
         elif command["setup"]:
             yield from self._local(".", evidence, rank)
         elif command["clone"] and (words := list(_operands(command["clone"]))):
@@ -120,6 +123,15 @@ class _File:
             folders = (Path(os.path.abspath(base.joinpath(*inner))) for base in (self._folder, self._root))
             usable = (one for one in folders if one.is_relative_to(self._root) and os.path.isdir(one))
             self._folder, self._inside = next(usable, self._root), None
+
+    def _check_out(self, arguments: str) -> None:
+        """The clone that the commands have entered is installed at this revision."""
+        revision = next(_operands(re.sub(r"(^|\s)-[ft]\b", " ", arguments)), "").removeprefix("tags/")
+        if self._inside and re.fullmatch(r"\w[\w./+-]*", revision) and " -- " not in f" {arguments}":
+            address, inner = self._inside
+            moved = re.sub(r"(/[^/@]+)@[^@:]+$", r"\1", address) + f"@{revision}"
+            self._clones = {folder: moved if one == address else one for folder, one in self._clones.items()}
+            self._inside = moved, inner
 
     def _local(self, word: str, evidence: Evidence, rank: int) -> Iterator[Dependency]:
         """`pip install .` means the clone that the commands have entered, if that is not the project itself."""

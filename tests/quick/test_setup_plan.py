@@ -188,7 +188,30 @@ def test_dead_code_does_not_lower_torch(machine, files):
     assert plan(machine, files, "--date", "2023-01-15")["torch"] == "1.13.1"
 
 
+@pytest.mark.parametrize(
+    ("commands", "revision"),
+    [
+        ("cd /path/to/tool\ngit checkout -f v0.17.1\npython setup.py develop", "v0.17.1"),
+        ("cd tool && git checkout tags/v2 -b mine && pip install .", "v2"),
+        ("cd tool\ngit reset --hard 5f1a2b3\ncd ..\npip install -e tool", "5f1a2b3"),
+        ("cd tool\ngit checkout -b mine\ngit checkout -- setup.py\npip install .", "main"),
+        ("git checkout other\npip install ./tool", "main"),
+    ],
+)
+def test_a_clone_is_installed_at_the_revision_that_the_instructions_check_out(tmp_path, commands, revision):
+    write(tmp_path / "README.md", f"```\ngit clone -b main https://a.example/b/tool.git\n{commands}\n```\n")
+    (found,) = read_commands(tmp_path).dependencies
+    assert found.address == f"git+https://a.example/b/tool.git@{revision}"
+
+
+def test_a_repository_and_its_distribution_are_one_package(machine):
+    readme = "```\ngit clone https://a.example/b/mmdetection3d\npip install -e mmdetection3d\n```\n"
+    found = plan(machine, {"README.md": readme, "requirements.txt": "torch==1.13.1\nmmdet3d==0.17.1\n"})
+    assert [row["requirement"] for row in found["packages"] if "mmdet" in row["name"]] == ["mmdet3d==0.17.1"]
+
+
 _OF_A_COMMAND = ["pip install ", "conda install ", "git clone ", "cd ", "python setup.py install", "-r ", "-e ", " && "]
+_OF_A_COMMAND += ["git checkout ", "@"]
 _OF_A_COMMAND += [*"\n\\ '\"`#./$=", "```\n", "..", "a", "tqdm", "==1", "https://a.example/b/c.git", "-b ", "[x]", "\0"]
 
 
