@@ -90,7 +90,7 @@ def holding(text: str) -> str | None:
         (
             name
             for name, stem in files
-            if re.search(rf"(?i)(\b|-l|lib)({stem})(_v2|_kernel|Dn|Sp)?(\.h|\.so|\.lib|\b(?!/))", text)
+            if re.search(rf"(?i)(\b|-l|lib|CUDA_)({stem})(_v2|_kernel|_LIBRARY|Dn|Sp)?(\.h|\.so|\.lib|\b(?!/))", text)
         ),
         None,
     )

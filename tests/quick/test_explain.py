@@ -197,6 +197,7 @@ def test_a_fix_suits_what_is_here():
     no_list = "_get_cuda_arch_flags\n    arch_list[-1] += '+PTX'\nIndexError: list index out of range"
     assert "7.0" not in fix(no_list, cuda="13.0")
     assert fix(no_list, cuda="13.0", gpus=(89,)) == "cudaenv local --arch 8.9 && cudaenv build"
+    assert fix("CUDA_cufft_LIBRARY (ADVANCED)", cuda="12.1") == "cudaenv install --with cufft && cudaenv build"
     no_image = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
     here = {"cuda": "12.1", "torch": "2.3.1", "torch_cuda": "12.1"}
     assert fix(no_image, **here, gpus=(86,)) == "cudaenv build"
