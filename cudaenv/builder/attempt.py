@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -72,6 +73,8 @@ class Attempt(NamedTuple):
             environ |= {name: value for name, value in switches.items() if name.endswith("FORCE_BUILD")}
         environ |= dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(environment.jobs))
         environ["CMAKE_ARGS"] = " ".join([environ.get("CMAKE_ARGS", ""), *environment.cmake_architectures()]).strip()
+        # CMake's FindCUDA would look past our nvcc for the toolkit's own, which makes no repairs.
+        environ["CUDA_NVCC_EXECUTABLE"] = shutil.which("nvcc", path=environ["PATH"]) or "nvcc"
         environ["_CUDAENV_HELPERS"] = os.pathsep.join(str(path.parent) for path in self.sources.target.helpers)
         imports = [PAYLOAD / "site", tools, environ.get("PYTHONPATH")]
         environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, imports)))

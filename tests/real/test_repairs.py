@@ -150,3 +150,11 @@ def test_cmake_4_takes_a_project_that_asks_for_an_older_one(own_root):
     write(own_root.project / "k.cu", KERNEL)
     assert "this CMake does not suit" in own_root.cudaenv("build", "--no-repair", code=1).stderr
     assert own_root.cudaenv("build", "--json").json["targets"][0]["sm"] == [80]
+
+
+def test_findcuda_calls_the_nvcc_that_repairs(plain):
+    lists = "cmake_minimum_required(VERSION 3.5)\nproject(k)\nfind_package(CUDA)\n"
+    lists += "cuda_add_library(k SHARED k.cu OPTIONS -arch=sm_30)"
+    write(plain.project / "CMakeLists.txt", lists)
+    write(plain.project / "k.cu", KERNEL)
+    assert plain.cudaenv("build", "--json").json["targets"][0]["sm"] == [80]
