@@ -102,6 +102,10 @@ class EnvironmentSummary(NamedTuple):
         """What runs a command with the toolchain, in this environment."""
         return "cudaenv exec" if self.is_activated else "cudaenv run"
 
+    def running(self, program: str) -> str:
+        """The command line that runs it in this environment."""
+        return program if self.is_activated else f"{self.runner} {program}"
+
     @property
     def shown_torch_mirror(self) -> str | None:
         return self.torch_mirror and redact(self.torch_mirror)

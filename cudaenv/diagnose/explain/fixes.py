@@ -104,7 +104,8 @@ def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
         "again": f"{summary.runner} {job.program}" if job.program else build,
         "repaired": f"cudaenv local --repair && {summary.runner} {job.program}" if job.program else build,
         "by_hand": f"{summary.runner} {installer} install --no-build-isolation{fresh} {editable}{for_pip}",
-        **({"program": job.program} if job.program else {}),
+        **({"program": summary.running(job.program)} if job.program else {}),
+        **({"with_libraries": f"{summary.runner} --libs {job.program}"} if job.program else {}),
     }
 
 

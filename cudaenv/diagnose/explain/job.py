@@ -32,6 +32,7 @@ _BROKEN = re.compile(
     r"|cannot import name .(?:_C|_ext|csrc|\w{1,60}_cuda). from .(\w{1,80})"
 )
 _NEVER_AT_FAULT = re.compile("torch|nvidia|triton|setuptools|pkg_resources|numpy")
+_NOT_THE_USERS = re.compile(r"-packages|cudaenv[\\/]payload")
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')
 _BUILDS = re.compile(
     r"(?i)running (build_ext|bdist_wheel|develop|egg_info)|setup\w*\.py|pip-(req-)?(build|install)"
@@ -63,7 +64,9 @@ def read_job(text: str, summary: EnvironmentSummary) -> Job:
         return Job(_being_built(text), None, "Obtaining file://" in text, uses_uv, by_installer=True)
     frames = _FRAME.findall(text)
     scripts = (
-        path for path, place in frames if place == "<module>" and path.endswith(".py") and "-packages" not in path
+        path
+        for path, place in frames
+        if place == "<module>" and path.endswith(".py") and not _NOT_THE_USERS.search(path)
     )
     script = next(scripts, None)
     program = f"python {shlex.quote('./' * script.startswith('-') + script)}" if script else None

@@ -31,8 +31,7 @@ def project_fault(error: LastException, job: Job, summary: EnvironmentSummary) -
     if error.lacks_a_module and job.program and (base := _folder_with(root, parts)):
         place = shlex.quote(_shown(base, summary.directory or root))
         message = f"{error.name} is the project's own module, and its folder is not on Python's path"
-        program = job.program if summary.is_activated else f"{summary.runner} {job.program}"
-        return Fault("dependency-missing", message, f"PYTHONPATH={place} {program}")
+        return Fault("dependency-missing", message, f"PYTHONPATH={place} {summary.running(job.program)}")
     return None
 
 

@@ -123,7 +123,8 @@ def _of_unknown_name(error: LastException, name: str, program: str | None, summa
         return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", "cudaenv build")
     if error.lacks_a_module and program and _USUALLY_THE_PROJECTS.fullmatch(name.partition(".")[0]):
         message = f"{name} is most likely the project's own, and its root is not on Python's path"
-        return Fault("dependency-missing", message, f"PYTHONPATH=. {program}\nrun it in the project's root")
+        fix = f"PYTHONPATH=. {summary.running(program)}\nrun it in the project's root"
+        return Fault("dependency-missing", message, fix)
     if error.lacks_a_module:
         fix = f"{summary.set_up}\nit builds the project's own modules too, and names any import that nothing provides"
         return Fault("dependency-missing", f"{name} is neither installed nor built", fix)
