@@ -28,12 +28,13 @@ def _document() -> dict[str, Any]:
 @functools.cache
 def _by_import() -> dict[str, str]:
     table = {name: name for name in _document()["named_as_imported"].split()} | _document()["imports"]
+    table |= _document()["needed_by_parts"]
     return {module: canonicalize_name(name) for module, name in table.items()}
 
 
 def of_import(parts: tuple[str, ...]) -> str | None:
     """`parts` is a dotted name. Some packages share their first part, as google.protobuf does."""
-    names = (".".join(parts[:count]) for count in (2, 1))
+    names = (".".join(parts[:count]) for count in (3, 2, 1))
     return next((_by_import()[name] for name in names if name in _by_import()), None)
 
 
@@ -46,8 +47,9 @@ def repository_of(module: str) -> str | None:
 def providers(parts: tuple[str, ...]) -> set[str]:
     """Every distribution that would satisfy an import, if the project lists it."""
     usual = of_import(parts)
+    is_for_a_part = ".".join(parts[:3]) in _document()["needed_by_parts"]
     return {
-        canonicalize_name(parts[0]),
+        *([] if is_for_a_part else [canonicalize_name(parts[0])]),
         *filter(None, [usual]),
         *_document()["alternatives"].get(usual or parts[0], []),
     }
@@ -55,6 +57,8 @@ def providers(parts: tuple[str, ...]) -> set[str]:
 
 def of_conda_package(name: str) -> str | None:
     name = canonicalize_name(name)
+    if name in _document()["native_in_conda"].split():
+        return None
     return str(_document()["conda"][name]) if name in _document()["conda"] else name if is_known(name) else None
 
 

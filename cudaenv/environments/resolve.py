@@ -108,7 +108,7 @@ class Resolver:
         if any(self._move_forward(name, specifier) for name, specifier in mentioned):
             return
         named = [one for one in self._wanted if re.search(rf"(?<![\w.-]){re.escape(one.name)}(?![\w-])", text)]
-        if not any(self._loosen(one) for one in sorted(named, key=lambda one: -one.rank)):
+        if not any(self._loosen(one) or self._give_up(one) for one in sorted(named, key=lambda one: -one.rank)):
             raise self._conflict("these lines cannot hold together", named, output)
 
     def _obtainable(self, one: Dependency) -> Dependency:
@@ -203,6 +203,14 @@ class Resolver:
             return False
         self.notes.append(f"{one.evidence}: {one.requirement} conflicts with the rest, so its version is left open")
         self._wanted[self._wanted.index(one)] = one._replace(requirement=Requirement(one.name))
+        return True
+
+    def _give_up(self, one: Dependency) -> bool:
+        """A name in conda's file or in instructions may be none of the index's. The imports show if it is missed."""
+        if one.rank == FILE or not one.requirement or one.name in self.left_out or self.index.files(one.name):
+            return False
+        self.notes.append(f"{one.evidence}: the index has no {one.name}, so it is left out")
+        self.left_out.add(one.name)
         return True
 
     def _conflict(self, problem: str, lines: list[Dependency], output: str, name: str | None = None) -> CudaenvError:

@@ -29,12 +29,17 @@ def check_entry(
 ) -> Check:
     log = Log(store.builds / "logs" / f"imports-{digest(entry, length=8)}.log")
     command = slice_command(interpreter, root, entry, imports_program(read_text(entry)), scratch)
-    environ = {"MPLBACKEND": "agg"} | environ
-    error = _error_of(command, environ | {"_CUDAENV_CHECK": "1"}, root, log)
+    checking = {"MPLBACKEND": "agg"} | environ | {"_CUDAENV_CHECK": "1"}
+    error = _error_of(command, checking, root, log)
+    # It may add `..` to the path, and so be meant to run in its own folder.
+    may_need_own_folder = error and "No module named" in error and entry.parent != root
+    if may_need_own_folder and not _error_of(command, checking, entry.parent, Log(scratch / "own-folder.log")):
+        store.reporter.note(f"{entry.name} must be run from its own folder, {_shown(entry.parent, root)}")
+        error = None
     # tiny-cuda-nn and its kin refuse to be imported on a login node.
     if error and _ABOUT_THE_GPU.search(error) and not read_hardware(store.context).gpus:
         other = Log(scratch / "imports.log")
-        if not _error_of(command, environ | {"_CUDAENV_CHECK": "with-a-gpu"}, root, other):
+        if not _error_of(command, checking | {"_CUDAENV_CHECK": "with-a-gpu"}, root, other):
             store.reporter.note(f"the imports of {entry.name} ask for a GPU, so torch was made to report one")
             error = None
     return Check(_shown(entry, root), error, log.path)

@@ -168,3 +168,22 @@ def test_another_environment_is_changed_only_when_it_is_named(machine, index):
     assert not list(theirs.rglob("six.py"))
     set_up(machine, "--python", theirs)
     assert list(theirs.rglob("six.py"))
+
+
+def test_a_script_that_is_meant_to_run_in_its_own_folder(machine, index):
+    script = "import os\nos.sys.path.append('../')\nimport model" + MAIN
+    write_tree(machine.project, {"model.py": "", "demo/show.py": script})
+    assert "show.py must be run from its own folder, demo" in set_up(machine, "--entry", "demo/show.py").stderr
+    write(machine.project / "demo/show.py", "import model" + MAIN)
+    fix = set_up(machine, "--entry", "demo/show.py", code=1).stderr.partition("\nfix: ")[2].splitlines()[0]
+    machine.sh(fix)
+    assert fix.endswith("demo/show.py")
+
+
+def test_condas_c_libraries_and_names_that_the_index_lacks_do_not_stop_it(machine, index):
+    index.add("six", "1")
+    conda = "dependencies:\n  - six=1\n  - graphviz=2.50\n  - freetype=2.12\n  - tqdm=4\n"
+    write(machine.project / "environment.yml", conda)
+    said = set_up(machine).stderr
+    assert "environment.yml:5: the index has no tqdm, so it is left out" in said and "graphviz" not in said
+    assert version_of(machine, "six") == "1"

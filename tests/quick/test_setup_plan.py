@@ -49,6 +49,11 @@ def test_what_is_listed_and_what_is_only_imported(machine):
     assert not (machine.project / ".cuda-version").exists()
 
 
+def test_torchs_tensorboard_needs_tensorboard(machine):
+    files = {"requirements.txt": "torch==1.13.1\n", "main.py": "from torch.utils.tensorboard import Writer\n" + MAIN}
+    assert plan(machine, files)["names"]["tensorboard"]["evidence"][0]["file"] == "main.py"
+
+
 def test_an_import_whose_name_on_the_index_is_a_strangers_comes_from_its_repository(machine):
     assert plan(machine, {"main.py": "import clip\n" + MAIN})["names"]["clip"]["source"] == "git"
 
