@@ -10,7 +10,7 @@ WITH_TORCH_2_3 = {
     "renamed-macros": ('#include <c10/util/Exception.h>\nvoid f() { AT_CHECK(1, "a", 2); }', "12.1", CPP),
     "comparison-checks": ("#include <c10/util/Logging.h>\nvoid f() { CHECK_EQ(1, 1); DCHECK_LT(1, 2); }", "12.1", CPP),
     "moved-headers": ("#include <ATen/cuda/CUDAGuard.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
-    "thc-headers": ("#include <THC/THC.h>\nvoid f() { THCudaCheck(cudaGetLastError()); }", "12.1", CPP),
+    "thc-headers": ('#include "THC.h"\nvoid f() { THCudaCheck(cudaGetLastError()); }', "12.1", CPP),
     "thc-ceil-div": ("int f() { return THCCeilDiv(3, 2); }", "12.1", CPP),
     "torch-includes": ("#include <c10/core/Device.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
     "standard-includes": ("__global__ void f(float *x) { *x = FLT_MAX; }", "12.1", CUDA),
