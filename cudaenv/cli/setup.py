@@ -120,9 +120,11 @@ def _confirm(yes: bool) -> None:
 def _conclude(store: Store, outcome: Outcome, as_json: bool) -> int:
     failed = [check for check in outcome.checks if check.error]
     for check in failed:
+        summary = EnvironmentSummary.here(store)
         with check.log.open("rb") as file:
-            verdict = explain(file, EnvironmentSummary.here(store))
-        fix = f"\nfix: {verdict.fix}" if verdict.cause != "unknown" else ""
+            verdict = explain(file, summary)
+        is_what_just_ran = verdict.fix.partition("\n")[0] == summary.set_up
+        fix = "" if verdict.cause == "unknown" or is_what_just_ran else f"\nfix: {verdict.fix}"
         store.reporter.note(f"cudaenv: the imports of {check.entry} fail: {check.error}{fix}\nlog: {check.log}")
     working = [check.entry for check in outcome.checks if not check.error]
     is_whole = not failed and not any(result.failure for result in outcome.results)

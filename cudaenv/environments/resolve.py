@@ -19,7 +19,7 @@ from cudaenv.catalog import distributions, facts
 from cudaenv.environments import pythons
 from cudaenv.environments.installer import applies_to, uv_command, uv_environ
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.project.dependency import FILE, Dependency
+from cudaenv.project.dependency import FILE, IMPORT, Dependency
 from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
@@ -85,7 +85,8 @@ class Resolver:
             pins = self._pins(done)
             versions = {name: found[1] for name, line in pins.items() if (found := re.search(r"==([^\s;=]+)", line))}
             tasks.run_all([partial(self.index.files, name) for name in versions], workers=8)
-            if not [name for name, version in versions.items() if self._to_first_wheel(name, Version(version))]:
+            moved = [name for name, version in versions.items() if self._to_first_wheel(name, Version(version))]
+            if not (moved or self._keep_one_opencv(pins)):
                 return pins
         raise CudaenvError("the packages could not be resolved", "try --date latest, or leave some out with --without")
 
@@ -110,6 +111,18 @@ class Resolver:
         named = [one for one in self._wanted if re.search(rf"(?<![\w.-]){re.escape(one.name)}(?![\w-])", text)]
         if not any(self._loosen(one) or self._give_up(one) for one in sorted(named, key=lambda one: -one.rank)):
             raise self._conflict("these lines cannot hold together", named, output)
+
+    def _keep_one_opencv(self, pins: dict[str, str]) -> bool:
+        """Its distributions write the same files, and a mixture does not import. Says whether one was dropped."""
+        named = {one.name for one in self._wanted if not one.is_implied and one.rank != IMPORT}
+        rivals = sorted(
+            pins.keys() & distributions.providers(("cv2",)),
+            key=lambda name: (name not in named, "contrib" not in name, "headless" not in name),
+        )
+        for name in rivals[1:]:
+            self.notes.append(f"{name} is left out, since it would overwrite {rivals[0]}")
+            self.left_out.add(name)
+        return len(rivals) > 1
 
     def _obtainable(self, one: Dependency) -> Dependency:
         """Before uv is asked, since it would build an old sdist just to read its dependencies."""

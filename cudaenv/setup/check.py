@@ -32,10 +32,11 @@ def check_entry(
     checking = {"MPLBACKEND": "agg"} | environ | {"_CUDAENV_CHECK": "1"}
     error = _error_of(command, checking, root, log)
     # It may add `..` to the path, and so be meant to run in its own folder.
-    may_need_own_folder = error and "No module named" in error and entry.parent != root
-    if may_need_own_folder and not _error_of(command, checking, entry.parent, Log(scratch / "own-folder.log")):
-        store.reporter.note(f"{entry.name} must be run from its own folder, {_shown(entry.parent, root)}")
-        error = None
+    if error and "No module named" in error and entry.parent != root:
+        other = Log(log.path.with_suffix(".own-folder.log"))
+        if (there := _error_of(command, checking, entry.parent, other)) is None or "No module named" not in there:
+            store.reporter.note(f"{entry.name} must be run from its own folder, {_shown(entry.parent, root)}")
+            error, log = there, other
     # tiny-cuda-nn and its kin refuse to be imported on a login node.
     if error and _ABOUT_THE_GPU.search(error) and not read_hardware(store.context).gpus:
         other = Log(scratch / "imports.log")

@@ -27,6 +27,7 @@ from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
 _ALWAYS = ("pip", "setuptools", "wheel")
+_WITH_TORCH = ("numpy", "packaging")  # it imports them, and does not depend on them
 _FOR_ANY_ENVIRONMENT = Evidence("any environment", 0, "")
 
 
@@ -142,9 +143,9 @@ class Resolution:
     def _resolve(self, more: list[Dependency]) -> None:
         if self._resolver is None:
             self._resolver = self._new_resolver()
-            tools = [Dependency(name, Requirement(name), "index", _FOR_ANY_ENVIRONMENT, IMPORT) for name in _ALWAYS]
-            numpy = [Dependency("numpy", Requirement("numpy"), "index", _FOR_ANY_ENVIRONMENT, IMPORT)]
-            more = [*self._plan.packages.resolved, *tools, *(numpy if self._plan.solution.torch else []), *more]
+            names = (*_ALWAYS, *(_WITH_TORCH if self._plan.solution.torch else ()))
+            usual = [Dependency(name, Requirement(name), "index", _FOR_ANY_ENVIRONMENT, IMPORT) for name in names]
+            more = [*self._plan.packages.resolved, *usual, *more]
         self.pins = self._resolver.resolve(more)
         self.needs_torch |= self._resolver.needs_torch
 

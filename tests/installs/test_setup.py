@@ -187,3 +187,12 @@ def test_condas_c_libraries_and_names_that_the_index_lacks_do_not_stop_it(machin
     said = set_up(machine).stderr
     assert "environment.yml:5: the index has no tqdm, so it is left out" in said and "graphviz" not in said
     assert version_of(machine, "six") == "1"
+
+
+def test_only_one_distribution_writes_cv2(machine, index):
+    for name, version in (("opencv-contrib-python-headless", "4.4"), ("opencv-python-headless", "4.6")):
+        index.add(name, version, files={"cv2.py": f"version = {version}", f"only_in_{version[-1]}.py": ""})
+    index.add("albumentations", "1", requires=["opencv-python-headless"])
+    write(machine.project / "requirements.txt", "opencv-contrib-python-headless==4.4\nalbumentations\n")
+    assert "opencv-python-headless is left out" in set_up(machine).stderr
+    assert (version_of(machine, "cv2"), list(machine.project.rglob("only_in_6.py"))) == ("4.4", [])

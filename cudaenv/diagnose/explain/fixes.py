@@ -105,7 +105,7 @@ def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
         "repaired": f"cudaenv local --repair && {summary.runner} {job.program}" if job.program else build,
         "by_hand": f"{summary.runner} {installer} install --no-build-isolation{fresh} {editable}{for_pip}",
         **({"program": summary.running(job.program)} if job.program else {}),
-        **({"with_libraries": f"{summary.runner} --libs {job.program}"} if job.program else {}),
+        **({"with_toolchain": f"{summary.runner} {job.program}"} if job.program else {}),
     }
 
 
