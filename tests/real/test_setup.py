@@ -62,6 +62,7 @@ def test_compat_gives_detrs_descendants_the_empty_tensors_that_they_ask_for(with
 
 def test_an_import_that_insists_on_a_gpu_passes_on_a_login_node_and_gets_the_truth_afterwards(with_torch):
     insisting = "from torch.cuda import *\nassert is_available(), 'no GPU'\nassert get_device_capability() == (8, 6)"
+    insisting += "\nimport ctypes; ctypes.CDLL('libcuda.so.1')"
     machine = dated(with_torch, {"needy.py": insisting, "main.py": "import needy\n" + MAIN}, "2024-07-01")
     machine.pin("12.1\narch=8.6\nrepair=on\n")
     done = machine.cudaenv("setup", "--yes", "--python", machine.folder / "environment")

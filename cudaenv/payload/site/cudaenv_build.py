@@ -6,6 +6,7 @@ import sys
 _TARGETS = "TORCH_CUDA_ARCH_LIST"
 _GIVEN = os.environ.get(_TARGETS, "")  # before any script overwrites it
 _UNDER_BUILD = "_CUDAENV_JOURNAL" in os.environ
+_CHECKS_WITH_A_GPU = os.environ.get("_CUDAENV_CHECK") == "with-a-gpu"  # `setup`'s second try of the imports
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def _is_building() -> bool:
 
 
 def _answer_for_the_gpu(torch: "Any") -> None:
-    if not (_is_building() or os.environ.get("_CUDAENV_CHECK") == "with-a-gpu"):
+    if not (_is_building() or _CHECKS_WITH_A_GPU):
         return
     os.environ.setdefault("FORCE_CUDA", "1")
     if not _GIVEN or not getattr(torch.version, "cuda", None) or torch.cuda.is_available():
@@ -59,6 +60,11 @@ def _answer_for_the_gpu(torch: "Any") -> None:
     answers.update(get_device_name=gpu.name, get_device_properties=gpu)
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
+    stub = os.path.join(os.environ.get("CUDA_HOME", ""), "lib64/stubs/libcuda.so")
+    if _CHECKS_WITH_A_GPU and os.path.exists(stub):
+        import ctypes
+
+        ctypes.CDLL(stub, ctypes.RTLD_GLOBAL)  # for a module that links the driver
 
 
 def _survive_a_bad_list(builder: "Any") -> None:
