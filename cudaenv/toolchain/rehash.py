@@ -11,6 +11,7 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import children, remove, write_atomically
 from cudaenv.base.host import OS
 from cudaenv.store.entries import KINDS, Store
+from cudaenv.store.publish import discard
 from cudaenv.toolchain import platform
 from cudaenv.toolchain.hooks import hook_file, hook_text
 from cudaenv.toolchain.launcher import attachment_files, launcher_path, launcher_text, python
@@ -31,7 +32,10 @@ def changing(store: Store) -> Iterator[None]:
         store.entries(kind)  # a store of a newer format is refused here, before its index is touched
     with locked(store, "index", "writing the shims"):
         for path in children(store.index):
-            remove(path)
+            if path.is_dir() and not path.is_symlink():
+                discard(store, path)  # shims take no lock, and may be writing there
+            else:
+                remove(path)
         try:
             yield
         finally:

@@ -1,5 +1,6 @@
 """Crowds, and machines in a bad state."""
 
+import contextlib
 import errno
 import json
 import os
@@ -267,3 +268,20 @@ def test_what_format_1_stored_still_opens(tmp_path):
     planned = machine.cudaenv("install", "--force", "--dry-run", "--json").json["files"]
     assert [file["sha256"] for file in planned] == [file["sha256"] for file in locked_files]
     assert all((machine.root / f"shims/hook.{extension}").exists() for extension in ("bash", "zsh", "fish", "ps1"))
+
+
+def test_the_index_is_cleared_while_a_shim_writes_in_it(stocked):
+    done, notes = threading.Event(), stocked.store / "index/small/tmp"
+
+    def keep_writing():
+        while not done.is_set():
+            with contextlib.suppress(OSError):
+                (notes / os.urandom(1).hex()).mkdir(parents=True)
+
+    writer = threading.Thread(target=keep_writing)
+    writer.start()
+    try:
+        assert [stocked.cudaenv("rehash").stderr for _ in range(3)] == [""] * 3
+    finally:
+        done.set()
+        writer.join()
