@@ -21,6 +21,7 @@ _DEFINE = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
 _CONDITION = re.compile(r"(?m)^[ \t]*#[ \t]*(?:el)?if(?:n?def)?\b((?:.*\\\n)*.*)")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 _VARIANT = re.compile(r"(_symint)?(_outf?)?_*$")  # add_, add_out and sum_symint are declared with add and sum
+_LONG_AGO = 946_684_800  # the year 2000
 _UMBRELLAS = ("ATen/Functions.h", "ATen/NativeFunctions.h", "torch/all.h", "torch/python.h")
 
 
@@ -35,6 +36,9 @@ def lean_command(command: Command, code: str, cache: Path) -> Command | None:
     folder = cache / "headers" / digest(texts)
     for name, text in texts.items():
         write_atomically(folder / name, text)
+        # ninja compiles a file again if a header is newer than the start of its last compile, as this one would be.
+        if (folder / name).stat().st_mtime > _LONG_AGO:
+            os.utime(folder / name, (_LONG_AGO, _LONG_AGO))
     # torch's own headers then include just the operators that they call, as when torch itself is built.
     return command.with_arguments([f"-I{folder}", "-DAT_PER_OPERATOR_HEADERS", *command.arguments])
 
