@@ -12,7 +12,7 @@ from cudaenv.catalog import facts
 
 # The repairs that change flags, and need no header.
 STANDARD, TARGETS, ARCH_LIST, CUDA_PATH = "cxx-standard", "targets", "arch-list", "cuda-path"
-RELATIVE_INCLUDES, LOCK_STEP = "relative-includes", "lock-step"
+RELATIVE_INCLUDES, LOCK_STEP, HOST_COMPILER = "relative-includes", "lock-step", "host-compiler"
 HEADERS = facts.DATA.parents[1] / "payload/include"
 _TITLES = {
     STANDARD: "the C++ standard",
@@ -20,6 +20,7 @@ _TITLES = {
     CUDA_PATH: "/usr/local/cuda",
     RELATIVE_INCLUDES: "relative include folders",
     LOCK_STEP: "a virtual architecture that this nvcc lacks",
+    HOST_COMPILER: "a hard-coded gcc that this machine lacks",
     "cython-sources": "C from an old Cython",
     "numpy-types": "np.int_t",
 }

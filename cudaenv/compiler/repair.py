@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from cudaenv.base.context import Context
@@ -15,6 +16,7 @@ from cudaenv.project import c_code
 _ASKS_FOR_STANDARD = re.compile(
     r"(?:#error|error:)[^\n]*?C\+\+(14|17|20) (?:or later|is required)|requires at least C\+\+(\d\d)"
 )
+_CCBIN = ("-ccbin", "--compiler-bindir")
 _NOT_THE_PROJECTS = re.compile(r"/torch/(lib/)?include|/toolchains/|/include/python|/builds/headers/")
 
 
@@ -24,7 +26,7 @@ class RepairedCall:
     def __init__(self, context: Context, given: Command) -> None:
         self._context, self._given = context, given
         self._changes: dict[str, list[str]] = {}
-        self._arguments = self._with_absolute_includes(self._with_architectures())
+        self._arguments = self._with_host_compiler(self._with_absolute_includes(self._with_architectures()))
         given = given.with_arguments(self._arguments)
         torch = torch_version(given.torch_headers)
         own = [folder for folder in given.include_folders if not _NOT_THE_PROJECTS.search(str(folder))]
@@ -93,6 +95,18 @@ class RepairedCall:
         result = list(map(mended, arguments))
         if result != arguments:
             self._changes[repairs.RELATIVE_INCLUDES] = [""]
+        return result
+
+    def _with_host_compiler(self, arguments: list[str]) -> list[str]:
+        """The toolchain's, in place of the one that its author had. One that this machine has stands."""
+        environ, result = self._context.environ, []
+        for before, word in zip(["", *arguments], arguments, strict=False):
+            option, equals, name = word.partition("=") if word.startswith(_CCBIN) else ("", "", word)
+            is_named = (equals or before in _CCBIN) and self._given.is_nvcc and "_CUDAENV_NVCC" in environ
+            is_lacking = is_named and not (os.path.exists(name) or shutil.which(name, path=environ.get("PATH")))
+            result.append(f"{option}{equals}{environ['_CUDAENV_NVCC']}/gcc/bin" if is_lacking else word)
+        if result != arguments:
+            self._changes[repairs.HOST_COMPILER] = [""]
         return result
 
     def _raise_standard(self, lowest: int) -> None:

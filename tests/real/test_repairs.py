@@ -49,6 +49,7 @@ def test_every_header_has_its_case():
     ("name", "fault"),
     [
         ("arch-list", {"before": "os.environ['TORCH_CUDA_ARCH_LIST'] = '3.0'"}),
+        ("host-compiler", {"before": "os.environ['CC'] = os.environ['CXX'] = 'gcc-3'"}),
         ("relative-includes", {"flags": ["-Iheaders"], "code": '#include "own.h"\n' + KERNEL}),
     ],
 )

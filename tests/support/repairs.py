@@ -7,10 +7,12 @@ CUDA = "nvcc -std=c++17 -c $TORCH k.cu"
 WITH_TORCH_2_3 = {
     "cxx-standard": ("#include <c10/util/C++17.h>", "12.1", f"{CUDA.replace('17', '14')} -Xcompiler -std=c++11"),
     "targets": ("", "12.1", f"{CUDA} -gencode arch=compute_30,code=sm_30"),
+    "host-compiler": ("", "12.1", "nvcc -ccbin=$(which gcc-3) -c k.cu && nvcc -ccbin /opt/gcc-3/g++ -c k.cu"),
     "renamed-macros": ('#include <c10/util/Exception.h>\nvoid f() { AT_CHECK(1, "a", 2); }', "12.1", CPP),
     "comparison-checks": ("#include <c10/util/Logging.h>\nvoid f() { CHECK_EQ(1, 1); DCHECK_LT(1, 2); }", "12.1", CPP),
     "moved-headers": ("#include <ATen/cuda/CUDAGuard.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
     "thc-headers": ('#include "THC.h"\nvoid f() { THCudaCheck(cudaGetLastError()); }', "12.1", CPP),
+    "thc-calls": ("#include <cuda_runtime.h>\nvoid f() { THCudaCheck(cudaGetLastError()); }", "12.1", CPP),
     "thc-ceil-div": ("int f() { return THCCeilDiv(3, 2); }", "12.1", CPP),
     "torch-includes": ("#include <c10/core/Device.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
     "standard-includes": ("__global__ void f(float *x) { *x = FLT_MAX; }", "12.1", CUDA),

@@ -5,6 +5,7 @@ import sys
 
 _TARGETS = "TORCH_CUDA_ARCH_LIST"
 _GIVEN = os.environ.get(_TARGETS, "")  # before any script overwrites it
+_COMPILERS = {"CC": os.environ.get("CC") or "gcc", "CXX": os.environ.get("CXX") or "g++"}
 _UNDER_BUILD = "_CUDAENV_JOURNAL" in os.environ
 _CHECKS_WITH_A_GPU = os.environ.get("_CUDAENV_CHECK") == "with-a-gpu"  # `setup`'s second try of the imports
 
@@ -60,18 +61,12 @@ def _answer_for_the_gpu(torch: "Any") -> None:
     answers.update(get_device_name=gpu.name, get_device_properties=gpu)
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
-    stub = os.path.join(os.environ.get("CUDA_HOME", ""), "lib64/stubs/libcuda.so")
-    if _CHECKS_WITH_A_GPU and os.path.exists(stub):
-        import ctypes
-
-        ctypes.CDLL(stub, ctypes.RTLD_GLOBAL)  # for a module that links the driver
 
 
 def _survive_a_bad_list(builder: "Any") -> None:
     """Scripts overwrite the list with targets that this torch refuses. nvcc's wrapper has the last word anyway."""
-    os.environ["_CUDAENV_SETUP_FOLDER"] = os.getcwd()  # for the repair of relative include folders
     choose = getattr(builder, "_get_cuda_arch_flags", None)
-    if choose is None or os.environ.get("_CUDAENV_NO_REPAIR"):
+    if choose is None:
         return
 
     def flags(*arguments: "Any", **options: "Any") -> "Any":
@@ -80,12 +75,46 @@ def _survive_a_bad_list(builder: "Any") -> None:
                 os.environ[_TARGETS] = targets
                 return choose(*arguments, **options)
             except (ValueError, IndexError, AssertionError, RuntimeError):
-                if _UNDER_BUILD and targets != _GIVEN:
-                    with open(os.environ["_CUDAENV_JOURNAL"], "a") as journal:
-                        journal.write("arch-list\t\n")
+                if targets != _GIVEN:
+                    _report("arch-list")
         return []
 
     builder._get_cuda_arch_flags = flags
+
+
+def _survive_a_missing_compiler(builder: "Any") -> None:
+    """Scripts set CC to their author's gcc. One that this machine has stands."""
+    command = builder.BuildExtension
+    start = command.__init__
+
+    def with_compilers(self: "Any", *arguments: "Any", **options: "Any") -> None:
+        import shutil
+
+        for name, given in _COMPILERS.items():
+            named = os.environ.get(name, given)
+            if named != given and named.split() and not shutil.which(named.split()[0]):
+                os.environ[name] = given
+                _report("host-compiler")
+        start(self, *arguments, **options)
+
+    command.__init__ = with_compilers
+
+
+def _repair_the_builder(builder: "Any") -> None:
+    os.environ["_CUDAENV_SETUP_FOLDER"] = os.getcwd()  # for the repair of relative include folders
+    if os.environ.get("_CUDAENV_NO_REPAIR"):
+        return
+    _survive_a_bad_list(builder)
+    if sys.platform != "win32" and hasattr(builder, "BuildExtension"):
+        _survive_a_missing_compiler(builder)
+
+
+def _report(repair: str) -> None:
+    if _UNDER_BUILD:
+        with open(os.environ["_CUDAENV_JOURNAL"], "a") as journal:
+            journal.write(repair + "\t\n")
+    else:
+        print("cudaenv: repaired " + repair, file=sys.stderr)
 
 
 def _drop_pythons_debug_flag(data: "Any") -> None:
@@ -124,7 +153,7 @@ def _run_the_hidden_sitecustomize() -> None:
 
 _CHANGES = {
     "torch": _answer_for_the_gpu,
-    "torch.utils.cpp_extension": _survive_a_bad_list,
+    "torch.utils.cpp_extension": _repair_the_builder,
     "torch.utils.file_baton": _name_the_lock,
     "_sysconfigdata": _drop_pythons_debug_flag,
 }
