@@ -17,6 +17,7 @@ from cudaenv.store.entries import Store
 
 warnings.filterwarnings("ignore", "flock not supported")  # filelock then uses a file that names its holder
 _installs: Counter[Path] = Counter()  # that this process holds, by store
+_held: Counter[str] = Counter()  # by this process, whose threads wait for each other without a word
 _PATIENCE = 0.5  # seconds of waiting that pass without a word
 
 
@@ -32,7 +33,7 @@ def locked(store: Store, name: str, purpose: str) -> Iterator[None]:
             break
         except Timeout:
             tasks.check_cancelled()
-            if not announced:
+            if not (announced or _held[lock.lock_file]):
                 store.reporter.note(f"waiting for another cudaenv that is {purpose}")
                 announced = True
         except (OSError, NotImplementedError) as error:
@@ -42,9 +43,11 @@ def locked(store: Store, name: str, purpose: str) -> Iterator[None]:
                 f"the file system of {store.locks} cannot lock files",
                 "set CUDAENV_ROOT to another disk, or make that folder a link to one on a local disk",
             ) from None
+    _held.update([lock.lock_file])
     try:
         yield
     finally:
+        _held.subtract([lock.lock_file])
         lock.release()
 
 
