@@ -26,13 +26,13 @@ class Change(NamedTuple):
 
 
 def set_file(store: Store, path: Path, change: Change, keeps_gcc: bool = True) -> bool:
-    """Says whether the choice changed."""
+    """Says whether a build would now come out otherwise."""
     current = pin.read_to_change(path)
     kept = current._replace(gcc=None) if current and change.version and not keeps_gcc else current
     request = checked_request(store, kept, change)
     refresh_if_stale(store)
     pin.write(path, request)
-    return request != current
+    return current is None or request._replace(libs=current.libs, compat=current.compat) != current
 
 
 def checked_request(store: Store, current: Request | None, change: Change) -> Request:

@@ -140,11 +140,13 @@ def test_reports(stocked):
 def test_local_keeps_comments_and_options_and_warns(stocked):
     path = stocked.pin("# for the paper\n11.8\narch=8.6\n") / ".cuda-version"
     write(stocked.project / "build/kernel.o", "")
+    write(stocked.project / "head.obj", "v 0 0 1\n")
     done = stocked.cudaenv("local", "cu121", "--gcc", "12")
     assert path.read_text() == "12.1\ngcc=12\narch=8.6\n# for the paper\n"
     assert all(
         text in done.stderr for text in ("cast.h", "cudaenv install 12.1 --gcc 12", "build/kernel.o is from an earlier")
     )
+    assert "earlier build" not in stocked.cudaenv("local", "--compat", "--libs").stderr
     assert "dropped gcc=12" in stocked.cudaenv("local", "11.8").stderr
     stocked.cudaenv("local", "--unset")
     assert not path.exists()

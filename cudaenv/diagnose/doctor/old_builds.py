@@ -15,6 +15,7 @@ from cudaenv.selection.select import find_pin
 
 _SKIPPED = {".git", "node_modules", "site-packages", "__pycache__", "conda-meta"}
 _BINARIES = (".o", ".obj", ".so", ".a", ".pyd")
+_COFF = (b"\x64\x86", b"\x4c\x01", b"\0\0\xff\xff")  # x64, x86, and what /GL and /bigobj write
 _SECONDS = 1.5  # a project may hold a data set of a million files
 _SHOWN = 8
 
@@ -41,14 +42,22 @@ def check(situation: Situation) -> Iterator[Finding]:
 
 def warn_of_old_builds(reporter: Reporter, root: Path) -> None:
     """make, ninja and setuptools judge by dates, and CMake keeps the compiler that it first found."""
-    found = next(
-        (path for path in walk(root, 0.2) if path.suffix in (".o", ".obj") or path.name == "CMakeCache.txt"), None
-    )
-    if found:
+    if found := next((path for path in walk(root, 0.2) if path.name == "CMakeCache.txt" or _is_object(path)), None):
         reporter.warn(
             f"{found.relative_to(root)} is from an earlier build, which will not notice that the version has changed; "
             "delete the build's output before you build again"
         )
+
+
+def _is_object(path: Path) -> bool:
+    """A mesh is also called .obj, and is text."""
+    if path.suffix != ".obj":
+        return path.suffix == ".o"
+    try:
+        with path.open("rb") as file:
+            return file.read(4).startswith(_COFF)
+    except OSError:
+        return False
 
 
 def walk(root: Path, seconds: float = _SECONDS) -> Iterator[Path]:
