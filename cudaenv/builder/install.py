@@ -15,7 +15,7 @@ from cudaenv.builder.undo import Change, change, keep_for_the_user, put_back
 from cudaenv.builder.verify import check_loading
 from cudaenv.builder.wheel import Wheel
 from cudaenv.catalog import recipes
-from cudaenv.environments.installer import packages_of, unmet
+from cudaenv.environments.installer import lacking, packages_of
 from cudaenv.machine.packages import installed_packages
 from cudaenv.store.entries import Store
 from cudaenv.store.locks import locked
@@ -56,7 +56,7 @@ def install_missing(attempt: Attempt, lines: Iterable[str], left_out: Collection
     """Into the environment, and never torch. Says whether they are all there now."""
     environment, installer = attempt.environment, attempt.environment.installer
     missing = []
-    for requirement in unmet(environment.interpreter, lines):
+    for requirement in lacking(environment.interpreter, lines):
         if (recipe := recipes.named(requirement.name)) and recipe.source in ("index", "git"):
             # The installer would fetch a stranger's package of that name, or build it without its kernels.
             if recipe.name not in left_out:

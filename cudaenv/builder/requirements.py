@@ -10,7 +10,7 @@ from cudaenv.base.text import digest
 from cudaenv.base.versions import minor
 from cudaenv.builder.attempt import Attempt
 from cudaenv.builder.errors import CommandFailedError
-from cudaenv.environments.installer import Installer, packages_of, unmet
+from cudaenv.environments.installer import Installer, lacking, packages_of
 from cudaenv.machine.programs import on_path
 from cudaenv.project.metadata import setup_arguments
 from cudaenv.project.obstacles import TargetSources
@@ -39,7 +39,9 @@ def python_requirements(sources: TargetSources) -> list[str]:
     found = ["setuptools<81" if "pkg_resources" in text else "setuptools", "wheel", "ninja"]
     found += [name for name in _OFTEN_UNDECLARED if re.search(rf"(?m)^\s*(import|from) {name}\b", text)]
     found += [line for _, line in setup_arguments(sources.scripts[sources.target.file], "setup_requires")]
-    if any(_is_from_cython_0(path.with_suffix(one)) for path in cython_sources(sources) for one in (".c", ".cpp")):
+    generated = [[path.with_suffix(one) for one in (".c", ".cpp")] for path in cython_sources(sources)]
+    lacks_its_c = ".pyx" in text and not all(any(path.exists() for path in either) for either in generated)
+    if lacks_its_c or any(_is_from_cython_0(path) for either in generated for path in either):
         found.append("Cython")
     uses_cmake = re.search(r"(?i)cmake|scikit.build", text + str(declared)) and (folder / "CMakeLists.txt").exists()
     if uses_cmake and "cmake" not in str(declared):
@@ -59,7 +61,7 @@ def supply(attempt: Attempt, lines: list[str]) -> Path | None:
     """The folder with those that the environment lacks; None if it has them all. torch is never among them."""
     environment, store = attempt.environment, attempt.environment.store
     missing = []
-    for requirement in unmet(environment.interpreter, lines):
+    for requirement in lacking(environment.interpreter, lines):
         name = canonicalize_name(requirement.name)
         if name == "torch" and environment.torch:
             store.reporter.warn(f"it asks for {requirement}; torch {environment.torch.version} stays")

@@ -4,6 +4,7 @@ import functools
 import re
 from typing import Any, NamedTuple
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from cudaenv.base.files import parse_toml
@@ -51,8 +52,13 @@ def providers(parts: tuple[str, ...]) -> set[str]:
     return {
         *([] if is_for_a_part else [canonicalize_name(parts[0])]),
         *filter(None, [usual]),
-        *_document()["alternatives"].get(usual or parts[0], []),
+        *alternatives_to(usual or parts[0]),
     }
+
+
+def alternatives_to(name: str) -> list[str]:
+    """Other distributions with the same modules."""
+    return list(_document()["alternatives"].get(name, []))
 
 
 def of_conda_package(name: str) -> str | None:
@@ -79,6 +85,22 @@ def comes_with_torch(name: str) -> bool:
 def moves_others(name: str) -> bool:
     """Whether a release of it goes only with certain releases of torch or of its kin."""
     return name in _document()["move_together"].split()
+
+
+def self_contained_since(name: str) -> str:
+    return str(_document()["self_contained_since"].get(name, "0"))
+
+
+def unstated_bounds(versions: dict[str, str]) -> list[str]:
+    """That these releases need, and that they break."""
+
+    def holds(line: str) -> bool | None:
+        requirement = Requirement(line)
+        return (
+            requirement.specifier.contains(versions[requirement.name], True) if requirement.name in versions else None
+        )
+
+    return [bound for user, bound in _document()["unstated_bounds"].items() if holds(user) and holds(bound) is False]
 
 
 def known_breaks() -> list[KnownBreak]:

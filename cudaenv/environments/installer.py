@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import minor, numbers
+from cudaenv.catalog import distributions, recipes
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.machine.packages import Package, installed_packages
 from cudaenv.sources.python_index import configured, main_index
@@ -100,6 +101,18 @@ def unmet(interpreter: Interpreter, lines: Iterable[str]) -> list[Requirement]:
             requirement.marker = None
             found.append(requirement)
     return found
+
+
+def lacking(interpreter: Interpreter, lines: Iterable[str]) -> list[Requirement]:
+    """As `unmet`, less what another distribution provides: opencv-python would overwrite its headless build."""
+    have = packages_of(interpreter)
+
+    def is_provided(requirement: Requirement) -> bool:
+        name = canonicalize_name(requirement.name)
+        others = [] if recipes.named(name) else distributions.alternatives_to(name)  # mmcv-lite has no kernels
+        return any(other in have and have[other].satisfies(requirement, have) for other in others)
+
+    return [requirement for requirement in unmet(interpreter, lines) if not is_provided(requirement)]
 
 
 def run_quietly(command: list[str], environ: Mapping[str, str], what: str) -> str:

@@ -90,6 +90,15 @@ def test_a_failed_build_changes_neither_the_install_nor_other_packages(plain):
     assert imported(plain, "k.answer, numpy.version", first="import numpy") == "1 2.0"
 
 
+def test_the_headless_opencv_is_not_overwritten_by_the_one_that_a_package_names(plain):
+    wheels.publish(plain.folder / "index", "opencv-python", "4.9", {"cv2.py": "kind = 'desktop'"})
+    headless = wheels.publish(plain.folder / "index", "opencv-python-headless", "4.9", {"cv2.py": "kind = 'headless'"})
+    plain.env["CUDAENV_PYPI_MIRROR"] = (plain.folder / "index").as_uri()
+    plain.run("pip", "install", "--no-index", headless)
+    build(plain, cwd=extension(plain.project, before="more['install_requires'] = ['opencv-python>=3']"))
+    assert imported(plain, "cv2.kind", first="import cv2") == "headless"
+
+
 def test_a_script_that_uninstalls_its_package_and_then_fails_loses_nothing(plain):
     build(plain, cwd=extension(plain.project))
     uninstalls = (

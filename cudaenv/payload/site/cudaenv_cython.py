@@ -12,6 +12,8 @@ def prepare(folder: str) -> None:
     """Before setup.py runs, since that may call cythonize. `folder` is the build's own."""
     if not importlib.util.find_spec("Cython"):
         return
+    # The two import each other. If Cython 0.x comes first, setuptools concludes that there is none.
+    importlib.import_module("setuptools.command.build_ext")
     build: Any = importlib.import_module("Cython.Build")
     cythonize = build.cythonize
 
@@ -38,6 +40,8 @@ def regenerate(extensions: "list[Any]", folder: str) -> None:
         replaced = {path: pyx for path, pyx in as_pyx if os.path.exists(pyx) and _generator(path).startswith("0.")}
         if any(not path.endswith(".c") for path in replaced):
             extension.language = "c++"
+        if type(extension).__module__.startswith("numpy"):  # its build_ext does not run Cython
+            replaced = {path: _written_anew(extension, pyx) for path, pyx in replaced.items()}
         extension.sources = [replaced.get(path, path) for path in extension.sources]
         sources = [path for path in extension.sources if path.endswith(".pyx")]
         if sources:
@@ -46,6 +50,13 @@ def regenerate(extensions: "list[Any]", folder: str) -> None:
             extension.include_dirs = [*extension.include_dirs, *_folders(sources)]
         if any(map(_was_for_cython_0, sources)):
             extension.cython_directives = {"language_level": 2, **getattr(extension, "cython_directives", {})}
+
+
+def _written_anew(extension: Any, source: str) -> str:
+    setuptools, build = map(importlib.import_module, ("setuptools", "Cython.Build"))
+    extension.include_dirs = [*extension.include_dirs, *_folders([source])]
+    plain = setuptools.Extension(extension.name, [source], language=extension.language)
+    return str(build.cythonize([plain])[0].sources[0])
 
 
 def _folders(sources: "list[str]") -> "list[str]":
