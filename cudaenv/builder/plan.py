@@ -19,6 +19,7 @@ from cudaenv.catalog import recipes
 from cudaenv.catalog.recipes import Recipe
 from cudaenv.project.c_code import text_of
 from cudaenv.project.extensions import BuildTarget, find_targets
+from cudaenv.project.host_extensions import host_targets
 from cudaenv.project.obstacles import TargetSources
 
 CMAKE_MARK = ".cudaenv"
@@ -96,7 +97,7 @@ def local_step(root: Path, target: BuildTarget, editable: bool) -> BuildStep:
     sources = TargetSources(root, target)
     own = (recipes.named(name) for name in sorted(products(sources)))  # the project's own copy of a known package
     step = BuildStep(path, command, sources, editable=editable, recipe=next(filter(None, own), None))
-    return step._replace(needs_gpu_code=not target.is_binding)
+    return step._replace(needs_gpu_code=not (target.is_binding or target.is_host_only))
 
 
 def cmake_folder(target: BuildTarget) -> Path:
@@ -152,10 +153,14 @@ def products(sources: TargetSources) -> set[str]:
 
 
 def _plain_project(folder: Path, is_named: bool) -> list[BuildTarget]:
+    """For a folder with no CUDA in it."""
     files = [folder / name for name in ("setup.py", "pyproject.toml") if is_named and os.path.isfile(folder / name)]
-    if not files:
+    host_only = host_targets(folder)
+    if files and folder not in [target.folder for target in host_only]:
+        return [BuildTarget(folder, "python", files[0])]
+    if not host_only:
         raise CudaenvError(
             f"found no CUDA extension in {folder}",
             "name its folder, a requirement or a git URL: `cudaenv build TARGET`",
         )
-    return [BuildTarget(folder, "python", files[0])]
+    return host_only

@@ -7,6 +7,7 @@ keeps setuptools' own folders out of the project, for any release of setuptools.
 import importlib
 import json
 import os
+import re
 import shlex
 import sys
 import time
@@ -67,13 +68,15 @@ def steer_setuptools() -> None:
     def run_aside(self: Any) -> None:
         if hasattr(self, "set_defaults"):
             self.set_defaults()  # finds a src layout
+        extensions = [one for one in self.ext_modules or [] if hasattr(one, "sources")]
+        if self.get_name() == "UNKNOWN":  # uv refuses that name, and two such packages would replace each other
+            self.metadata.name = "unnamed-" + own_name(extensions)
         folder = os.path.join(JOB["build_folder"], self.get_name())
         os.makedirs(folder, exist_ok=True)
         self.get_option_dict("build")["build_base"] = ("cudaenv", folder)
         self.get_option_dict("egg_info")["egg_base"] = ("cudaenv", relative(folder))
         if JOB["hook"] == "build_wheel":
             self.get_option_dict("build_ext")["inplace"] = ("cudaenv", False)
-        extensions = [one for one in self.ext_modules or [] if hasattr(one, "sources")]
         if cython:
             cython.regenerate(extensions, JOB["build_folder"])
         record(
@@ -89,6 +92,11 @@ def steer_setuptools() -> None:
 
     distribution.run_commands = run_aside
     distribution.fetch_build_eggs = ask_for_requirements
+
+
+def own_name(extensions: "list[Any]") -> str:
+    name = extensions[0].name if extensions else os.path.basename(os.getcwd())
+    return "-".join(re.findall(r"[A-Za-z0-9]+", name)) or "project"
 
 
 def ask_for_requirements(self: Any, requirements: Any) -> "list[Any]":

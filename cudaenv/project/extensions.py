@@ -27,6 +27,7 @@ class BuildTarget(NamedTuple):
     sources: tuple[Path, ...] = ()  # its C++ and CUDA files
     helpers: tuple[Path, ...] = ()  # modules with compiler flags that its file imports from elsewhere in the project
     is_binding: bool = False  # its GPU code is in a library: NVIDIA's, or one that another target builds
+    is_host_only: bool = False  # it has no GPU code at all
 
     def scripts(self) -> dict[Path, str]:
         """The text of its file, and of the modules beside it that the file imports."""
@@ -39,7 +40,7 @@ class BuildTarget(NamedTuple):
 
 def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
     """Each CUDA source goes to the first kind of build that can account for it. `project` may lie above `root`."""
-    files = [path for path in source_files(root) if not any(map(_ASIDE.fullmatch, path.relative_to(root).parts[:-1]))]
+    files = files_to_build(root)
     kernels = [path for path in files if path.suffix == ".cu"]
     found = _python_targets(root, files, kernels)
     own = [path for path in files if not is_vendored(path.relative_to(root))]
@@ -53,6 +54,10 @@ def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
         target._replace(sources=tuple(_owned(code, target, found)), helpers=_helpers(target, around))
         for target in sorted([target for target in found if not _is_for_tensorflow(target)] or found)
     ]
+
+
+def files_to_build(root: Path) -> list[Path]:
+    return [path for path in source_files(root) if not any(map(_ASIDE.fullmatch, path.relative_to(root).parts[:-1]))]
 
 
 def _helpers(target: BuildTarget, files: list[Path]) -> tuple[Path, ...]:

@@ -28,14 +28,19 @@ class ImportGraph:
 
     def outside_imports(self, entry: Path, is_known: Callable[[tuple[str, ...]], bool]) -> Iterator[Import]:
         """Those that must work for it to start. `is_known` says that a name is a published package's."""
+        for one, base in self.reached(entry, is_known):
+            if base is None and not one.level and not is_standard(one.module[0]):
+                yield one
+
+    def reached(self, entry: Path, is_known: Callable[[tuple[str, ...]], bool]) -> Iterator[tuple[Import, Path | None]]:
+        """Those and the project's own, which come with the folder that they start from."""
         paths, seen = [entry], {entry}
         for path in paths:
             for one in read_imports(path, text_of(path)):
                 if one.when == "optional" or (one.when != "always" and path != entry):
                     continue
                 base = self._base(one, entry, is_known)
-                if base is None and not one.level and not is_standard(one.module[0]):
-                    yield one
+                yield one, base
                 for module in self._files(base, one) if base else ():
                     if module not in seen and len(seen) < _MOST_MODULES:
                         seen.add(module)

@@ -21,6 +21,7 @@ from cudaenv.project.dependency import FILE, IMPORT, LEFT_OUT, Dependency, from_
 from cudaenv.project.detect import Project
 from cudaenv.project.entry_scripts import find_entries
 from cudaenv.project.extensions import BuildTarget, find_targets
+from cudaenv.project.host_extensions import host_targets, module_names
 from cudaenv.project.import_graph import ImportGraph
 from cudaenv.project.imports import Import, read_imports
 from cudaenv.project.need import Evidence
@@ -72,7 +73,8 @@ class _Reader:
     def read(self) -> Needs:
         entries = list(self._requested.entries) or find_entries(self._root, self._files)
         graph = ImportGraph(self._root, [*self._files, *entries])
-        imports = [one for entry in entries for one in graph.outside_imports(entry, _is_published)]
+        imports = [_as_part(one) for entry in entries for one in graph.outside_imports(entry, _is_published)]
+        self._targets += self._imported_host_targets(graph, entries)
         listed = read_dependencies(self._project)
         packages = [*listed.required, *self._extras(listed.optional)]
         for folder in {target.folder for target in self._targets if target.kind == "python"} - {self._root}:
@@ -111,6 +113,20 @@ class _Reader:
         named += [one.folder.name for one in self._submodules]
         named += [recipe.name for one in self._submodules if (recipe := recipes.of_address(one.url))]
         return set(map(canonicalize_name, named))
+
+    def _imported_host_targets(self, graph: ImportGraph, entries: list[Path]) -> list[BuildTarget]:
+        """The project's root is installed whatever imports it."""
+        taken = {self._root, *(target.folder for target in self._targets)}
+        found = [one for one in host_targets(self._root) if one.folder not in taken and not self._is_left_out(one)]
+        reached = (pair for entry in entries for pair in graph.reached(entry, _is_published)) if found else ()
+        imported = {
+            parts[-1]
+            for one, base in reached
+            if base or not _is_published(one.module)
+            for parts in one.candidates()
+            if parts
+        }
+        return [one for one in found if module_names(one) & imported]
 
     def _is_left_out(self, one: BuildTarget | Submodule) -> bool:
         return bool(
@@ -245,3 +261,10 @@ def _names(one: Dependency) -> set[str]:
 
 def _is_published(parts: tuple[str, ...]) -> bool:
     return bool(distributions.of_import(parts) or recipes.of_import(parts[0]))
+
+
+def _as_part(one: Import) -> Import:
+    """`from google import protobuf` needs what `import google.protobuf` does."""
+    whole = distributions.of_import(one.module)
+    parts = (parts for parts in one.candidates() if distributions.of_import(parts) != whole)
+    return one._replace(module=next(parts, one.module))

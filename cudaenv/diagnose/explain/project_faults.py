@@ -13,6 +13,7 @@ from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.explain.python_faults import Fault
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.project.extensions import BuildTarget, find_targets
+from cudaenv.project.host_extensions import host_targets, module_names
 from cudaenv.project.submodules import Submodule, missing_submodules
 from cudaenv.project.tree import source_files
 
@@ -24,8 +25,10 @@ def project_fault(error: LastException, job: Job, summary: EnvironmentSummary) -
     if submodule := next((one for one in missing_submodules(root) if _would_hold(one, parts)), None):
         fix = summary.set_up + "\nit fetches the submodule, and builds what that holds"
         return Fault("submodule-missing", f"the submodule {_shown(submodule.folder, root)} is empty", fix)
-    if target := next((one for one in find_targets(root) if _makes(one, parts)), None):
-        folder = "" if target.folder == root else f" {shlex.quote(_shown(target.folder, summary.directory or root))}"
+    targets = [*find_targets(root), *host_targets(root)]
+    if target := next((one for one in targets if _makes(one, parts)), None):
+        is_implied = target.folder == root and not target.is_host_only
+        folder = "" if is_implied else f" {shlex.quote(_shown(target.folder, summary.directory or root))}"
         message = f"{error.name} is the project's own extension, which is not built, or not where it is imported"
         return Fault("extension-not-built", message, f"cudaenv build{folder}")
     if error.lacks_a_module and job.program and (base := _folder_with(root, parts)):
@@ -47,7 +50,7 @@ def _makes(target: BuildTarget, parts: list[str]) -> bool:
     named = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*|\bload\(\s*)["']([\w.-]+)["']""", text)
     names = {one.replace("-", "_") for one in named}
     is_a_published_package = distributions.of_import(tuple(parts)) and parts[0] not in names
-    last = {name.rpartition(".")[2] for name in names}
+    last = {name.rpartition(".")[2] for name in names} | module_names(target)
     return not is_a_published_package and (parts[-1] in last or parts[0] in {name.partition(".")[0] for name in names})
 
 
