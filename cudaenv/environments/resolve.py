@@ -29,6 +29,7 @@ _MENTION = re.compile(
     r"(?:depends? on|you require|no versions? of|and(?= [\w.-]+[<>=])) "
     r"([A-Za-z0-9][\w.-]*\w)(?:\[[^]]*\])?(?:\{[^}]*\})?((?:[<>=!~]=?[\w.*+]*\w\*?,?)*)"
 )
+_NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 _MANYLINUX_KNOWN = "2021-12-01"
 # They build other packages, and must know this Python and this torch.
@@ -43,7 +44,8 @@ class Resolver:
         self.index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
         self.notes: list[str] = []
         self.left_out: set[str] = set()  # built apart, or not wanted
-        self.needs_torch: dict[str, str] = {}  # releases whose own build imports torch
+        self.needs_torch: dict[str, str] = {}  # releases whose build imports torch, or more that it does not declare
+        self.has_toolchain = False  # one is installed for other reasons
         self.cutoffs: dict[str, str] = {}  # a later day for each that has moved forward, or `false` for none
         self._constraints: list[str] = []
         self._breaks: list[str] = []  # bounds that stand in for the day, where the index has no dates
@@ -72,7 +74,8 @@ class Resolver:
     def resolve(self, more: Iterable[Dependency] = ()) -> dict[str, str]:
         """Each package's name, and the line that installs exactly it."""
         added = [one for one in more if not one.requirement or applies_to(one.requirement, self._python)]
-        tasks.run_all([partial(self.index.files, one.name) for one in added if one.requirement], workers=8)
+        names = {one.name for one in added if one.requirement}
+        tasks.run_all([partial(self.index.files, name) for name in names], workers=8)
         self._check_dates()
         self._wanted += map(self._obtainable, added)
         for _ in range(_MOST_ROUNDS):
@@ -86,7 +89,7 @@ class Resolver:
             versions = {name: found[1] for name, line in pins.items() if (found := re.search(r"==([^\s;=]+)", line))}
             tasks.run_all([partial(self.index.files, name) for name in versions], workers=8)
             moved = [name for name, version in versions.items() if self._to_first_wheel(name, Version(version))]
-            if not (moved or self._keep_one_opencv(pins)):
+            if not (moved or self._keep_one_opencv(pins) or self._add_unstated_bounds(versions)):
                 return pins
         raise CudaenvError("the packages could not be resolved", "try --date latest, or leave some out with --without")
 
@@ -124,11 +127,24 @@ class Resolver:
             self.left_out.add(name)
         return len(rivals) > 1
 
+    def _add_unstated_bounds(self, versions: dict[str, str]) -> bool:
+        """The project's own word stands, and so does what is installed. Says whether one was added."""
+        stated = {one.name for one in self._wanted if one.requirement and one.requirement.specifier}
+        stated |= {name for name, day in self.cutoffs.items() if day == "false"}
+        bounds = [line for line in distributions.unstated_bounds(versions) if Requirement(line).name not in stated]
+        self._constraints += bounds
+        return bool(bounds)
+
     def _obtainable(self, one: Dependency) -> Dependency:
         """Before uv is asked, since it would build an old sdist just to read its dependencies."""
         requirement, files = one.requirement, self.index.files(one.name) if one.requirement else []
         if requirement is None or one.name in self.left_out:
             return one
+        whole = Version(distributions.self_contained_since(one.name))
+        named = [file.version for file in files if file.version in requirement.specifier]
+        if self._nearest and named and max(named) < whole:
+            self.notes.append(f"{one.evidence}: {requirement} needs a library of the system's; taking {whole}")
+            requirement = Requirement(f"{one.name}=={whole}")
         allowed = [file for file in files if requirement.specifier.contains(file.version, prereleases=True)]
         is_lacking = files and (not allowed or pythons.lacking_wheels(self.index, [requirement], self._python))
         if is_lacking and (nearest := self._nearest_with_wheel(files, requirement)):
@@ -151,9 +167,10 @@ class Resolver:
         return next((file for file in usable if file.version.release >= named), usable[-1] if usable else None)
 
     def _to_first_wheel(self, name: str, version: Version, allowed: SpecifierSet | None = None) -> bool:
-        """For a compiled package with no wheel for this Python. Says whether it moved."""
+        """For a compiled package with no self-contained wheel for this Python. Says whether it moved."""
         if self.cutoffs.get(name) == "false" or not self._day:
             return False
+        version = max(version, Version(distributions.self_contained_since(name)))
         if any(file.version == version and file.is_wheel_for(self._python) for file in self._before_cutoff(name)):
             return False
         bounds = [
@@ -161,7 +178,8 @@ class Resolver:
             *(one.requirement.specifier for one in self._wanted if one.name == name and one.requirement),
         ]
         later = (file for file in self.index.files(name) if file.version >= version and self._is_usable_wheel(file))
-        first = next((file for file in later if all(file.version in bound for bound in bounds)), None)
+        within = (file for file in later if all(file.version in bound for bound in bounds))
+        first = min(within, key=lambda file: (file.version, not is_for_this_platform(file)), default=None)
         return bool(first and is_for_this_platform(first) and self._set_cutoff(name, first.date))
 
     def _move_forward(self, name: str, specifier: str) -> bool:
@@ -185,9 +203,10 @@ class Resolver:
         return self._set_cutoff(name, usable[0].date)
 
     def _past_build(self, name: str, version: str, text: str) -> None:
-        if re.search(r"No module named '?torch|depends on `torch`", text):
-            self.left_out.add(name)
-            self.needs_torch[name] = version
+        # The builder supplies these unasked. A release from years later may not suit the NumPy of this day.
+        lacks_a_tool = re.search(r"No module named '?(pip|numpy|Cython)\b", text)
+        if re.search(r"No module named '?torch|depends on `torch`", text) or (lacks_a_tool and self.has_toolchain):
+            self._build_apart(name, version)
             return
         if "No solution found" in text and any(
             self._move_forward(canonicalize_name(n), s.rstrip(",")) for n, s in _MENTION.findall(text)
@@ -204,11 +223,18 @@ class Resolver:
         ]
         is_stuck = not first or f"{name}>={first.version}" in self._constraints
         if not first or is_stuck or not all(self._nearest or one.rank != FILE for one in pinned):
+            if lacks_a_tool:
+                self._build_apart(name, version)
+                return
             raise self._conflict(f"{name} {version} does not build", pinned, text[-1500:], name)
         self.notes.append(f"{name} {version} does not build here; taking {first.version}")
         self._wanted = [one._replace(requirement=Requirement(name)) if one in pinned else one for one in self._wanted]
         self._constraints.append(f"{name}>={first.version}")
         self._set_cutoff(name, first.date)
+
+    def _build_apart(self, name: str, version: str) -> None:
+        self.left_out.add(name)
+        self.needs_torch[name] = version
 
     def _loosen(self, one: Dependency) -> bool:
         """conda's pins and those in instructions give way by themselves; a requirements file's only with --nearest."""
@@ -245,7 +271,8 @@ class Resolver:
     ) -> "subprocess.CompletedProcess[str]":
         named = {one.name for one in self._wanted if one.requirement and one.requirement.specifier}
         breaks = [line for line in self._breaks if line.partition("<")[0] not in named]  # the project's own word stands
-        files = {"constraints": [*self._constraints, *breaks], "excludes": sorted(self.left_out), "requirements": lines}
+        excludes = sorted(filter(_NAME.fullmatch, self.left_out))  # a folder or a module need not be a package's name
+        files = {"constraints": [*self._constraints, *breaks], "excludes": excludes, "requirements": lines}
         for name, rows in files.items():
             (self._scratch / f"{name}.txt").write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
         arguments = ["requirements.txt", "--constraints=constraints.txt", "--excludes=excludes.txt", "--no-header"]

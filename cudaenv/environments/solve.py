@@ -79,7 +79,7 @@ class _Solver:
 
     def solve(self, choice: Choice) -> Solution:
         first = ideal(choice, self._wishes)
-        pinned = [one.name for one in self._wishes.requirements if one.specifier]
+        pinned = {one.name for one in self._wishes.requirements if one.specifier}
         tasks.run_all([partial(self._index.files, name) for name in pinned], workers=8)
         if first.torch is None:
             return self._with_python(first, _pythons(None, self._wishes))[0]

@@ -154,6 +154,7 @@ class Resolution:
         interpreter = plan.existing or venv.base_python(self._store, solution.python)
         resolver = Resolver(self._store, interpreter, plan.day, plan.options.nearest, self._scratch)
         resolver.left_out |= self._left_out()
+        resolver.has_toolchain = plan.packages.needs_toolkit
         lines = torch_requirements(solution)
         if plan.installed_torch:  # with all that came with it
             resolver.left_out |= {name for name in packages_of(interpreter) if distributions.comes_with_torch(name)}
