@@ -35,6 +35,8 @@ class Recipe(NamedTuple):
     system: Sequence[str] = ()  # conda-forge's packages
     prebuilt: Sequence[str] = ()
     per_cuda: Sequence[str] = ()  # the releases for which there is a distribution NAME-cuXY
+    from_cuda: Mapping[str, str] = _NOTHING  # from a release on, the distribution that serves it
+    loads_libraries: bool = False  # the toolkit's, when it runs
     ops: str = ""  # the module that holds its kernels, where much of it works without,
     without_ops: str = ""  # and the distribution that then serves
     bounded_by: Mapping[str, str] = _NOTHING  # distributions that need its kernels, and the module that states a range
@@ -60,8 +62,14 @@ class Recipe(NamedTuple):
         }
         return {name: value.format_map(values) for name, value in self.variables.items()}
 
+    @property
+    def is_named_by_cuda(self) -> bool:
+        return bool(self.per_cuda or self.from_cuda)
+
     def distribution_for(self, cuda: str | None) -> str:
         """The nearest of that major version. Such wheels bring their own kernels, and are not tied to a torch."""
+        if earlier := [first for first in self.from_cuda if cuda and numbers(first) <= numbers(cuda)]:
+            return self.from_cuda[max(earlier, key=numbers)]
         if not (self.per_cuda and cuda):
             return self.name
         usable = [one for one in self.per_cuda if major(one) == major(cuda)] or self.per_cuda[-1:]
@@ -78,7 +86,8 @@ def all_recipes() -> dict[str, Recipe]:
 def named(name: str) -> Recipe | None:
     name = canonicalize_name(name)
     for recipe in all_recipes().values():
-        if name in (recipe.name, *recipe.aliases) or (recipe.per_cuda and re.fullmatch(rf"{recipe.name}-cu\d+", name)):
+        is_for_a_cuda = recipe.is_named_by_cuda and re.fullmatch(rf"{recipe.name}-cu(da)?\d+x?", name)
+        if name in (recipe.name, *recipe.aliases) or is_for_a_cuda:
             return recipe
     return None
 

@@ -144,7 +144,7 @@ def _title(row: dict[str, Any]) -> str:
 def _row(one: Dependency, resolution: Resolution) -> dict[str, Any]:
     recipe = recipe_of(one)
     return {
-        "name": recipe.name if recipe and not recipe.per_cuda else one.name,
+        "name": recipe.name if recipe and not recipe.is_named_by_cuda else one.name,
         "requirement": redact(one.text),
         "version": version_in(resolution.pins[one.name]) if one.name in resolution.pins else None,
         "cuda": recipe is not None,

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import parse_qs
 
 from packaging.requirements import Requirement
 
@@ -30,6 +31,7 @@ class SortedPackages(NamedTuple):
     plain_folders: list[Path]  # packages of the project's with nothing to compile
     replaced: set[str]  # names that uv must not bring, since another distribution stands for them
     needs_toolkit: bool
+    loads_libraries: bool = False  # one of them needs the toolkit's when it runs
 
     @property
     def steps(self) -> list[BuildStep]:
@@ -52,7 +54,8 @@ def sort_packages(root: Path, needs: Needs, day: date | None, cuda: str | None) 
         elif one.address and one.address.partition("#")[0].endswith(".whl") and not recipe:
             found.resolved.append(one._replace(address=f"{one.name} @ {one.address}"))
         elif recipe and recipe.source == "wheel" and one.requirement:
-            name = recipe.distribution_for(cuda)
+            name = recipe.distribution_for(cuda) if cuda else one.name
+            found.replaced.update({recipe.name} - {name} if recipe.from_cuda else ())
             found.resolved.append(
                 one._replace(name=name, requirement=Requirement(f"{name}{one.requirement.specifier}"))
             )
@@ -71,8 +74,10 @@ def sort_packages(root: Path, needs: Needs, day: date | None, cuda: str | None) 
         evidence = Evidence(step.sources.place(step.sources.target.file, 1).rpartition(":")[0], 1, "")
         lines = python_requirements(step.sources) if step.kind == "python" else []
         found.resolved.extend(_implied([line for line in lines if re.fullmatch(r"\w+|setuptools<\d+", line)], evidence))
-    is_lazy = any((recipe := recipe_of(one)) and recipe.compiles_at_first_use for one in packages)
-    return _headless(found._replace(needs_toolkit=bool(found.steps or is_lazy)))
+    used = list(filter(None, map(recipe_of, packages)))
+    loads = any(recipe.loads_libraries for recipe in used)
+    needs_toolkit = bool(found.steps) or loads or any(recipe.compiles_at_first_use for recipe in used)
+    return _headless(found._replace(needs_toolkit=needs_toolkit, loads_libraries=loads))
 
 
 def _one_word_each(packages: list[Dependency]) -> list[Dependency]:
@@ -90,7 +95,16 @@ def _one_word_each(packages: list[Dependency]) -> list[Dependency]:
         )
         if not earlier or (is_also_binding and one.text not in [other.text for other in earlier]):
             earlier.append(one)
-    return [one for group in chosen.values() for one in group]
+    by_place: dict[object, Dependency] = {}
+    for number, one in enumerate(one for group in chosen.values() for one in group):
+        by_place.setdefault(_place_in_git(one.text) if one.source == "git" else number, one)
+    return list(by_place.values())
+
+
+def _place_in_git(address: str) -> tuple[str, str]:
+    """Its repository and its folder. One line may give it a name with #egg=, and another none."""
+    url, _, fragment = address.partition("#")
+    return re.sub(r"(\.git)?/?(@[^/]*)?$", "", url), parse_qs(fragment).get("subdirectory", [""])[0]
 
 
 def _add_own_packages(root: Path, packages: list[Dependency], found: SortedPackages) -> None:

@@ -100,9 +100,10 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
         choice = _choice(store, given, situation)
         need, warnings = choice.need if choice.need.torch else None, list(choice.need.warnings)
         solution = _solved(store, choice, wishes)
-    if arch and packages.needs_toolkit and solution.toolkit and architectures.lacking(solution.toolkit, arch):
+    if arch and solution.toolkit and architectures.lacking(solution.toolkit, arch):
         wanted, arch = arch, _served_by(solution.toolkit, arch)
-        warnings.append(f"CUDA {solution.toolkit} cannot build for {wanted}; building for {arch}, which runs there")
+        if packages.needs_toolkit:
+            warnings.append(f"CUDA {solution.toolkit} cannot build for {wanted}; building for {arch}, which runs there")
     warnings += [*solution.notes, *needs.notes]
     if packages.needs_toolkit and solution.cuda and solution.toolkit != solution.cuda:
         warnings.append(f"CUDA {solution.cuda} cannot be had; taking {solution.toolkit}, which torch accepts")

@@ -17,9 +17,11 @@ from cudaenv.store.entries import Store
 def toolchain_size(store: Store, plan: Plan) -> int:
     """Nothing where it is installed, or cannot be known."""
     release = plan.solution.toolkit
-    if release and plan.packages.needs_toolkit and not store.toolkit(release) and not store.settings.offline:
+    may_lack_files = release and (plan.packages.loads_libraries or not store.toolkit(release))
+    if release and plan.packages.needs_toolkit and may_lack_files and not store.settings.offline:
+        contents = Contents(Size.DEFAULT if plan.packages.loads_libraries else Size.MINIMAL)
         with suppress(CudaenvError):
-            return preview(store, InstallRequest(Request(release), contents=Contents(Size.MINIMAL))).download_bytes or 0
+            return preview(store, InstallRequest(Request(release), contents=contents)).download_bytes or 0
     return 0
 
 

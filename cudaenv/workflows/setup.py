@@ -166,6 +166,7 @@ def _pin_toolchain(store: Store, plan: Plan, resolution: Resolution) -> None:
         pin.write(path, current._replace(compat=current.compat or ON))
         return
     need = Need(solution.toolkit, solution.torch, "setup", framework="torch" if solution.torch else None)
+    need = need._replace(loads_libraries=plan.packages.loads_libraries)
     match = sync.match_for(
         store, path, Choice(need, needs_repair=True), plan.arch or _architectures_for_jit(store, plan)
     )

@@ -49,8 +49,9 @@ def test_what_is_listed_and_what_is_only_imported(machine):
     assert not (machine.project / ".cuda-version").exists()
 
 
-def test_torchs_tensorboard_needs_tensorboard(machine):
-    files = {"requirements.txt": "torch==1.13.1\n", "main.py": "from torch.utils.tensorboard import Writer\n" + MAIN}
+@pytest.mark.parametrize("line", ["from torch.utils.tensorboard import Writer", "from torch.utils import tensorboard"])
+def test_torchs_tensorboard_needs_tensorboard(machine, line):
+    files = {"requirements.txt": "torch==1.13.1\n", "main.py": f"{line}\n{MAIN}"}
     assert plan(machine, files)["names"]["tensorboard"]["evidence"][0]["file"] == "main.py"
 
 
@@ -67,6 +68,43 @@ def test_another_build_of_the_stated_torch_comes_before_another_torch(machine):
     files = {"requirements.txt": "torch==1.8.0\n", "setup.py": EXTENSION, "k.cu": ""}
     found = plan(machine, files, "--arch", "8.6")
     assert (found["torch"], found["cuda"]) == ("1.8.0", "11.1")
+
+
+def test_a_gpu_that_torchs_cuda_does_not_know_is_no_obstacle_where_nothing_is_compiled(machine):
+    found = plan(machine, {"requirements.txt": "torch==1.7.1+cu110\n", "main.py": MAIN}, "--arch", "8.6")
+    assert (found["torch"], found["cuda"], found["targets"]) == ("1.7.1", "11.0", [])
+
+
+def test_an_extension_with_no_gpu_code_is_built_if_an_entry_script_imports_it(machine):
+    files = {
+        "requirements.txt": "torch==1.13.1\n",
+        "train.py": "import align, wrappers.near.radius\n" + MAIN,
+        "align/__init__.py": "from .align.core import best_path",
+        "align/setup.py": "setup(name='align', ext_modules=cythonize('core.pyx'))",
+        "wrappers/near/setup.py": "setup(ext_modules=[Extension(name='radius', sources=['a.cpp'])])",
+        "wrappers/unused/setup.py": "setup(ext_modules=[Extension('unused', ['a.cpp'])])",
+    }
+    assert [row["path"] for row in plan(machine, files)["targets"]] == ["align", "wrappers/near"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "taken"),
+    [
+        ("torch==1.8.0+cu111\ncupy>=5\n", "cupy-cuda111"),
+        ("torch==1.13.1\n", "cupy-cuda11x"),
+        ("torch==2.3.1\ncupy-cuda102\n", "cupy-cuda12x"),
+        ("cupy-cuda12x\n", "cupy-cuda12x"),
+    ],
+)
+def test_cupy_is_the_wheel_for_torchs_cuda(machine, listed, taken):
+    found = plan(machine, {"requirements.txt": listed, "main.py": "import cupy\n" + MAIN})
+    assert [name for name in found["names"] if "cupy" in name] == [taken]
+
+
+def test_a_repository_that_two_lines_name_differently_is_built_once(machine):
+    address = "git+https://example.org/lab/tools.git#subdirectory=python"
+    files = {"requirements.txt": f"{address}&egg=labtools\n", "README.md": f"```\npip install '{address}'\n```\n"}
+    assert [row["name"] for row in plan(machine, files)["packages"] if row["source"] == "git"] == ["labtools"]
 
 
 def test_a_command_in_a_readme_is_read_and_never_run(machine):
