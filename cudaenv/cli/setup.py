@@ -3,7 +3,7 @@ import shlex
 import sys
 import tempfile
 from contextlib import ExitStack
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +19,19 @@ from cudaenv.cli.sync import arch_option, python_version_option
 from cudaenv.diagnose.explain import explain
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.environments.venv import project_lock
-from cudaenv.project.detect import project_root
+from cudaenv.project.detect import Project, project_root
+from cudaenv.project.history import last_change_of_code
 from cudaenv.project.needs import Requested
 from cudaenv.setup.bundle import served_from
+from cudaenv.setup.check import Check
 from cudaenv.setup.options import SetupOptions
-from cudaenv.setup.plan import make_plan
+from cudaenv.setup.plan import Plan, make_plan
 from cudaenv.setup.resolution import Resolution
 from cudaenv.store.entries import Store
 from cudaenv.workflows.setup import Outcome, carry_out
 from cudaenv.workflows.sync import without_active_environment
+
+_A_FEW_RELEASES = timedelta(days=180)
 
 
 def _day(_context: click.Context, _option: click.Parameter, value: str | None) -> date | str | None:
@@ -106,7 +110,7 @@ def setup_command(
         )
     if as_json:
         print_json(with_outcome(document, outcome))
-    return _conclude(store, outcome, as_json)
+    return _conclude(store, plan, outcome, as_json)
 
 
 def _confirm(yes: bool) -> None:
@@ -117,14 +121,10 @@ def _confirm(yes: bool) -> None:
         raise CudaenvError("nothing was done")
 
 
-def _conclude(store: Store, outcome: Outcome, as_json: bool) -> int:
+def _conclude(store: Store, plan: Plan, outcome: Outcome, as_json: bool) -> int:
     failed = [check for check in outcome.checks if check.error]
     for check in failed:
-        summary = EnvironmentSummary.here(store)
-        with check.log.open("rb") as file:
-            verdict = explain(file, summary)
-        is_what_just_ran = verdict.fix.partition("\n")[0] == summary.set_up
-        fix = "" if verdict.cause == "unknown" or is_what_just_ran else f"\nfix: {verdict.fix}"
+        fix = f"\nfix: {found}" if (found := _fix_for(store, plan, check)) else ""
         store.reporter.note(f"cudaenv: the imports of {check.entry} fail: {check.error}{fix}\nlog: {check.log}")
     working = [check.entry for check in outcome.checks if not check.error]
     is_whole = not failed and not any(result.failure for result in outcome.results)
@@ -134,3 +134,20 @@ def _conclude(store: Store, outcome: Outcome, as_json: bool) -> int:
     elif is_whole:
         click.echo("it is set up, with no script found to check; next: cudaenv run python", err=as_json)
     return 0 if is_whole else 1
+
+
+def _fix_for(store: Store, plan: Plan, check: Check) -> str | None:
+    """Never the command that has just run."""
+    summary = EnvironmentSummary.here(store)
+    with check.log.open("rb") as file:
+        verdict = explain(file, summary)
+    if verdict.cause == "unknown":
+        return None
+    if verdict.fix.partition("\n")[0].removesuffix(" --fresh") != summary.set_up:
+        return verdict.fix
+    changed = last_change_of_code(Project(store.context))
+    is_newer = plan.day and changed and changed - plan.day > _A_FEW_RELEASES
+    if plan.options.python or plan.lock or plan.bundle or not is_newer:
+        return None
+    arch = f" --arch {shlex.quote(plan.options.arch)}" if plan.options.arch else ""
+    return f"{summary.set_up} --fresh --date {changed}{arch}\nits code is newer than the packages of {plan.day}"

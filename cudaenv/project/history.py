@@ -31,6 +31,11 @@ def repository_date(project: Project) -> date | None:
     return min(found, released + _LIFE_OF_A_TORCH) if found else min(date.today(), released + _LIFE_OF_A_TORCH / 4)
 
 
+def last_change_of_code(project: Project) -> date | None:
+    time = project.context.output_of("git", "-C", project.root, "log", "-1", "--format=%ct", "--", "*.py").strip()
+    return _day(int(time)) if time else None
+
+
 def _by_git(project: Project, files: list[str], lines: list[tuple[str, int]]) -> date | None:
     def git(*arguments: str) -> str:
         return project.context.output_of("git", "-C", project.root, "--literal-pathspecs", *arguments)

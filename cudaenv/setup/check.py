@@ -38,11 +38,13 @@ def check_entry(
             store.reporter.note(f"{entry.name} must be run from its own folder, {_shown(entry.parent, root)}")
             error, log = there, other
     # tiny-cuda-nn and its kin refuse to be imported on a login node.
-    if error and _ABOUT_THE_GPU.search(error) and not read_hardware(store.context).gpus:
-        other = Log(scratch / "imports.log")
-        if not _error_of(command, checking | {"_CUDAENV_CHECK": "with-a-gpu"}, root, other):
+    asks_for_a_gpu = error and (_ABOUT_THE_GPU.search(error) or "libcuda.so.1" in read_text(log.path))
+    if asks_for_a_gpu and not read_hardware(store.context).gpus:
+        other = Log(log.path.with_suffix(".with-a-gpu.log"))
+        further = _error_of(command, checking | {"_CUDAENV_CHECK": "with-a-gpu"}, root, other)
+        if further != error and not (further and _ABOUT_THE_GPU.search(further)):
             store.reporter.note(f"the imports of {entry.name} ask for a GPU, so torch was made to report one")
-            error = None
+            error, log = further, other
     return Check(_shown(entry, root), error, log.path)
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import shutil
 
+import pytest
 from support import replicas
 from support.real import dated
 
@@ -37,6 +38,19 @@ def test_a_lock_gives_the_same_packages_and_a_broken_import_is_named(own_root):
     assert not (machine.project / "ran").exists()
 
 
+@pytest.mark.parametrize(("line", "options"), [("soundfile", []), ("soundfile==0.10.2", ["--nearest"])])
+def test_a_package_whose_old_wheel_needs_a_system_library_moves_forward_alone(own_root, line, options):
+    machine = dated(own_root, {"requirements.txt": f"{line}\ntqdm\n"}, "2021-06-10")
+    planned = machine.cudaenv("setup", "--dry-run", "--json", *options).json["packages"]
+    assert {("soundfile", "0.12.1"), ("tqdm", "4.61.0")} <= {(row["name"], row["version"]) for row in planned}
+
+
+def test_a_bound_that_a_package_left_unstated_holds(own_root):
+    machine = dated(own_root, {"requirements.txt": "librosa==0.7.2\n"}, "2020-10-14")
+    planned = machine.cudaenv("setup", "--dry-run", "--json").json["packages"]
+    assert ("numba", "0.49.1") in {(row["name"], row["version"]) for row in planned}
+
+
 def test_compat_restores_removed_names_only_when_it_is_pinned(own_root):
     machine = dated(own_root, {"requirements.txt": "numpy==1.26.4\n"}, "2024-03-01")
     machine.cudaenv("setup", "--yes", "--python-version", "3.11")
@@ -63,7 +77,9 @@ def test_compat_gives_detrs_descendants_the_empty_tensors_that_they_ask_for(with
 def test_an_import_that_insists_on_a_gpu_passes_on_a_login_node_and_gets_the_truth_afterwards(with_torch):
     insisting = "from torch.cuda import *\nassert is_available(), 'no GPU'\nassert get_device_capability() == (8, 6)"
     insisting += "\nimport ctypes; ctypes.CDLL('libcuda.so.1')"
-    machine = dated(with_torch, {"needy.py": insisting, "main.py": "import needy\n" + MAIN}, "2024-07-01")
+    hides_the_cause = "import ctypes\ntry: ctypes.CDLL('libcuda.so.1')\nexcept OSError: raise ImportError('see above')"
+    files = {"first.py": hides_the_cause, "needy.py": insisting, "main.py": "import first, needy\n" + MAIN}
+    machine = dated(with_torch, files, "2024-07-01")
     machine.pin("12.1\narch=8.6\nrepair=on\n")
     done = machine.cudaenv("setup", "--yes", "--python", machine.folder / "environment")
     assert "ask for a GPU, so torch was made to report one" in done.stderr
@@ -76,3 +92,19 @@ def test_a_library_that_asks_for_an_executable_stack_stops_asking(real):
     flags = real.sh("readelf -lW liba.so cached.so | awk '/GNU_STACK/ {print $7}'").lines
     assert flags == ["RW", "RWE"]
     assert ctypes.CDLL(str(real.project / "liba.so")).f() == 7
+
+
+def test_an_sdist_whose_script_imports_pip_and_a_folder_that_is_left_out(own_root):
+    files = {"requirements.txt": "chumpy==0.70\n", "main.py": "import chumpy\nif __name__ == '__main__':\n    pass\n"}
+    machine = dated(own_root, files, "2021-06-10")
+    machine.pin("12.1\n")
+    done = machine.cudaenv("setup", "--yes", "--json", "--without", "third_party/_ops")
+    assert done.json["checks"] == [{"entry": "main.py", "ok": True, "error": None}]
+
+
+def test_code_that_is_newer_than_its_list_of_packages_is_told_its_own_date(own_root):
+    machine = dated(own_root, {"requirements.txt": "tqdm\n"}, "2019-06-01")
+    dated(own_root, {"main.py": "import tqdm.contrib\nif __name__ == '__main__':\n    pass\n"}, "2022-06-01")
+    fix = "cudaenv setup --nearest --fresh --date 2022-06-01"
+    assert f"\nfix: {fix}\n" in machine.cudaenv("setup", "--yes", code=1).stderr
+    machine.sh(f"{fix} --yes")
