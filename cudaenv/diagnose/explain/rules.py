@@ -1,4 +1,4 @@
-"""Reading data/explain.toml and data/causes.toml."""
+"""Reading data/explain.toml, the rules in data/explain, and data/causes.toml."""
 
 import functools
 import re
@@ -45,6 +45,7 @@ class Rules(NamedTuple):
 @functools.cache
 def load() -> Rules:
     document = parse_toml((DATA / "explain.toml").read_text(encoding="utf-8"))
+    files = (parse_toml((DATA / f"explain/{name}.toml").read_text(encoding="utf-8")) for name in document["files"])
     rules = [
         Rule(
             _compile_all(row["match"]),
@@ -59,7 +60,8 @@ def load() -> Rules:
             row.get("reason"),
             row.get("values", {}),
         )
-        for row in document["rules"]
+        for file in files
+        for row in file["rules"]
     ]
     causes = parse_toml((DATA / "causes.toml").read_text(encoding="utf-8"))["causes"]
     context = {name: _compile_all(texts) for name, texts in document["context"].items()}
