@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from cudaenv.diagnose.explain import explain, fixes, rules
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
+from cudaenv.machine.packages import Package
 
 FAILURES = Path(__file__).resolve().parents[1] / "fixtures/failures"
 CASES = json.loads((FAILURES / "cases.json").read_text(encoding="utf-8"))
@@ -64,6 +65,10 @@ def test_the_labelled_logs(case):
             "dependency-drift",
             "pip install 'scipy>=1.8'",
         ),
+        ("'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
+        ("AssertionError", None, "cudaenv setup --nearest"),
+        ("ConfigKeyError: Missing key depth", None, "cudaenv setup --nearest"),
+        ("Compiling the kernels...Killed", "out-of-memory", "MAX_JOBS=1 python train.py"),
         ("AttributeError: 'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
         (
             "TypeError: load() missing 1 required positional argument: 'Loader'",
@@ -147,10 +152,92 @@ def test_build_isolation(log):
         ("k.cu:2:10: fatal error: ATen/native/cuda/Loops.cuh: No such file or directory", "torch-too-old"),
         ('k.cu(9): error: identifier "atomicAdd_block" is undefined', "arch-unsupported-by-source"),
         ("RuntimeError: CUDA error: an illegal memory access was encountered", "unknown"),
+        ("ModuleNotFoundError: No module named 'torch.utils.cpp_extension'", "torch-too-old"),
+        ("ImportError: No module named torch.utils.cpp_extension", "not-toolchain"),  # Python 2, with no torch
+        ("collect2: fatal error: ld terminated with signal 9", "not-toolchain"),
+        (
+            'No CUDA runtime is found\n  File "setup.py", line 9, in <module>\nException: it cannot be built for a CPU',
+            "gpu-needed-at-build",
+        ),
     ],
 )
 def test_verdicts_that_depend_on_context(log, cause):
     assert verdict(log).cause == cause
+
+
+@pytest.mark.parametrize(
+    ("error", "here", "cause", "start"),
+    [
+        ("'InferenceMode' is not a member of 'torch'", {"torch": "1.7.1"}, "torch-too-old", "pip install torch==1.9.1"),
+        ("'InferenceMode' is not a member of 'torch'", {}, "torch-too-old", "pip install"),
+        ('identifier "gpuAtomicMax" is undefined', {"torch": "1.11.0"}, "torch-too-old", "pip install torch==1.12.1"),
+        (
+            'class "at::Tensor" has no member "is_variable"',
+            {"torch": "2.14.1"},
+            "torch-api-removed",
+            "cudaenv setup --nearest --fresh --torch 2.13",
+        ),
+        ("'ScaledType' was not declared in this scope", {}, "not-toolchain", "correct the source"),
+        ('identifier "cudaGraphNodeSetParams" is undefined', {"cuda": "12.1"}, "nvcc-too-old", "cudaenv install 12.4"),
+        ('identifier "cudaGraphNodeSetParams" is undefined', {"cuda": "12.8"}, "unknown", "cudaenv build"),
+        ('identifier "PFN_cuTensorMapEncodeTiled" is undefined', {"cuda": "13.0"}, "source-needs-older-cuda", "pip"),
+        ('namespace "cub" has no member "LaneId"', {"cuda": "13.0"}, "source-needs-older-cuda", "cudaenv build"),
+    ],
+)
+def test_a_name_that_only_some_releases_declare(error, here, cause, start):
+    found = explain(io.BytesIO(f"ops/k.cu(9): error: {error}\n".encode()), EnvironmentSummary(**here))
+    assert (found.cause, found.fix[: len(start)]) == (cause, start)
+
+
+@pytest.mark.parametrize(
+    ("log", "cause", "said"),
+    [
+        ("CMake Error: Failed to detect a default CUDA architecture.", "cuda-home-unset", "CMake"),
+        ("/usr/include/c++/9/cstdlib:75:15: fatal error: stdlib.h: No such file", "cuda-home-invalid", "/usr"),
+        ("Your installed Caffe2 version uses cuDNN but I cannot find the cuDNN", "toolkit-file-missing", "header"),
+        ("ptxas k.ptx; error : Instruction 'shfl' without '.sync' is not", "source-needs-older-cuda", "dropped"),
+        ("gcc: error: unrecognized command line option '-fno-plt'", "gcc-too-old", "older"),
+        ("nvcc k.cu\n/usr/include/c++/6/tuple:495:244: error: wrong number of", "gcc-known-bad", "pair"),
+        ("pyconfig.h(59): fatal error C1083: Cannot open include file: 'io.h': No such", "msvc-missing", "SDK"),
+        ("D:\\env\\torch\\include\\pybind11\\cast.h(1503): error: too few arguments", "msvc-unsupported", "MSVC"),
+        ('k.cu(4): error: identifier "__hgt" is undefined', "arch-unsupported-by-source", "instructions"),
+        ("/conda/compiler_compat/ld: cannot find /lib64/libpthread.so.0", "not-toolchain", "conda's own linker"),
+        ("fast.c:9:4: error: 'PyTypeObject' has no member named 'tp_print'", "not-toolchain", "older than this Python"),
+        ("error: No solution found when resolving dependencies", "not-toolchain", "list of packages"),
+        ("k.cu(1): error: this declaration has no storage class", "not-toolchain", "symbolic link"),
+        ("k.cu(7): error: this declaration has no storage class", "unknown", "enough"),
+        ("k.c:2:5: error: dereferencing pointer to incomplete type 'THTensor'", "torch-api-removed", "THTensor"),
+        ("g++: error: build/libsolver.so: No such file or directory", "not-toolchain", "not there"),
+        ("g++: error: /a b/ops.cpp: No such file or directory", "not-toolchain", "not there"),
+        ("g++: error: build/k.o: 没有那个文件或目录", "not-toolchain", "never compiled"),
+        ("gcc: error: /openmp: No such file or directory", "not-toolchain", "MSVC's options"),
+        ("ops\\k.h(9,1): error C2143: syntax error", "not-toolchain", "MSVC refuses"),
+        ("k.obj : error LNK2001: Symbol at::Tensor::data<long>(void)", "not-toolchain", "MSVC refuses"),
+        ("a.pyx:3:8: 'shapes.pxd' not found", "not-toolchain", "Cython 0.29"),
+        ("a.cpp:4:2: error: cannot convert 'PyObject*' to 'const PyArrayObject*'", "not-toolchain", "NumPy 2"),
+        ("op.cc:1:9: fatal error: tensorflow/core/a.h: No such file", "not-toolchain", "TensorFlow's headers"),
+        ("/c/include/cuda_runtime.h:7:2: fatal error: a.h: No such file", "toolkit-file-missing", "header"),
+        ("c10/util/a.h:2:2: error: #error It requires C++11 support", "gcc-too-old", "older"),
+        ("CMake Error at CMakeLists.txt:9 (find_package):\n  no Ceres", "not-toolchain", "other dependencies"),
+        ("index.cpp:3:9: error: no match\nFailed building wheel for pandas", "not-toolchain", "pandas has no wheel"),
+        ("k.cpp:3:9: error: no match\nFailed building wheel for torch-scatter", "unknown", "enough"),
+        (
+            'running egg_info\n File "/e/site-packages/setuptools/dist.py", line 3, in f\nTypeError: no str',
+            "not-toolchain",
+            "this setuptools",
+        ),
+    ],
+)
+def test_a_build_is_judged_by_whose_file_or_tool_failed(log, cause, said):
+    found = verdict(log)
+    assert (found.cause, said in found.summary) == (cause, True), found
+
+
+def test_a_project_with_no_submodule_is_not_told_to_fetch_one(tmp_path):
+    log, here = "k.cu:3:10: fatal error: vendor/maths.h: No such file", {"root": tmp_path, "directory": tmp_path}
+    assert "submodule" not in fix(log, **here)
+    (tmp_path / ".gitmodules").touch()
+    assert fix(log, **here).startswith("git submodule update")
 
 
 @given(st.binary(max_size=300))
@@ -158,13 +245,32 @@ def test_noise_is_never_given_a_cause(data):
     assert verdict(data).cause == "unknown"
 
 
-def test_every_rule_names_a_cause_that_has_a_fix_without_versions():
+@pytest.mark.parametrize("known", [{}, {"windows": "yes"}])
+def test_every_cause_has_a_fix_without_versions(known):
     book = rules.load()
     assert {rule.cause for rule in book.rules if not rule.decide} <= set(book.causes)
     for name, cause in book.causes.items():
-        assert "no repair covers" not in fixes.word(cause["fix"] or ["its rule's"], {}, Job(), EnvironmentSummary()), (
+        assert "no repair covers" not in fixes.word(cause["fix"] or ["its own"], known, Job(), EnvironmentSummary()), (
             name
         )
+
+
+@pytest.mark.parametrize(
+    ("log", "start"),
+    [
+        ("k.cpp:9:3: error: 'AT_CHECK' was not declared", "cudaenv sync && cudaenv build"),
+        ("D:\\ops\\k.cpp(9): error C3861: 'AT_CHECK': identifier not found", "cudaenv setup --nearest --fresh"),
+        ("nvcc fatal : Value 'c++14' is not defined for option 'std'", "cudaenv sync && cudaenv build"),
+        (
+            "nvcc -Isrc/include k.cu\nk.cu:9:1: fatal error: cuda_helpers.h: No such file",
+            "cudaenv sync && cudaenv build",
+        ),
+        ("ImportError: libtorch_cpu.so: cannot open shared object file", "cudaenv sync && cudaenv build"),
+        ("NameError: name 'selective_scan_cuda' is not defined", "cudaenv sync && cudaenv build mamba-ssm"),
+    ],
+)
+def test_a_fix_promises_only_what_this_system_and_this_torch_allow(log, start):
+    assert fix(log) == start
 
 
 def fix(log, **setup):
@@ -188,6 +294,15 @@ def test_a_fix_names_the_package_and_the_users_own_tool():
     assert "uv pip install --no-build-isolation causal-conv1d" in found.fix
     missing = verdict("ModuleNotFoundError: No module named 'mmcv._ext'")
     assert (missing.cause, "cudaenv build mmcv" in missing.fix) == ("built-without-cuda", True)
+
+
+def test_a_module_that_an_installed_package_lacks_is_built_by_that_packages_name(tmp_path):
+    log = (
+        "File \"/e/site-packages/warps/ext.py\", line 1, in <module>\nModuleNotFoundError: No module named 'warps_ext'"
+    )
+    installed = Package("warps", "1.2", tmp_path, tmp_path / "warps-1.2.dist-info")
+    assert fix(log, packages=(installed,)) == "cudaenv build warps==1.2"
+    assert fix(log.replace("/e/site-packages/", ""), packages=(installed,)) == "cudaenv build"
 
 
 def test_a_fix_suits_what_is_here():
@@ -215,3 +330,11 @@ def test_no_pattern_repeats_without_a_bound():
     for pattern in rules.load().patterns():
         outside_classes = re.sub(rb"\[(?:\\.|[^]])*\]|\\.", b"x", pattern.expression.pattern)
         assert not re.search(rb"[*+]|,\}", outside_classes), pattern.expression.pattern
+
+
+def test_no_pattern_repeats_a_group_that_could_end_anywhere():
+    """Each round would multiply the ways to match. One that ends with its line has only one."""
+    repeated = rb"\(\?:((?:[^()]|\([^()]*\))*)\)\{\d+,\d+\}"
+    groups = {body for one in rules.load().patterns() for body in re.findall(repeated, one.expression.pattern)}
+    to_a_lines_end = {body for body in groups if body.startswith(rb"[^\n]")}
+    assert to_a_lines_end == {rb"[^\n]{0,200}\n"}

@@ -3,7 +3,7 @@
 import pytest
 from support.extensions import commit, extension
 from support.machine import write
-from support.real import UV, dated
+from support.real import UV, activated, dated, environment_over, python_environment
 from support.replicas import write_tree
 from support.terminal import answering_yes
 
@@ -52,6 +52,18 @@ def test_the_projects_own_extension_that_was_never_built(plain):
     assert is_cured(plain, fix)
 
 
+def test_the_projects_own_c_extensions_with_no_gpu_code_and_no_name(plain):
+    for name in ("near", "far"):
+        module = f'static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "{name}"}};\n'
+        module += f"PyMODINIT_FUNC PyInit_{name}(void) {{ return PyModule_Create(&definition); }}\n"
+        script = f"from distutils.core import setup, Extension\nsetup(ext_modules=[Extension('{name}', ['a.c'])])\n"
+        write_tree(plain.project / f"c_{name}", {"setup.py": script, "a.c": "#include <Python.h>\n" + module})
+    write(plain.project / "train.py", "import c_near.near, c_far.far" + MAIN)
+    assert (fix := fix_for(plain, "python train.py", "extension-not-built")) == "cudaenv build ./c_near"
+    assert not is_cured(plain, fix, "python train.py || echo c_far is left")
+    assert is_cured(plain, "cudaenv build")
+
+
 def test_the_projects_own_module_that_is_not_on_the_path(plain):
     write_tree(plain.project, {"lib/datasets_of_ours.py": "", "tools/train.py": "import datasets_of_ours" + MAIN})
     assert plain.sh(fix_for(plain, "python tools/train.py", "dependency-missing")).lines == ["it runs"]
@@ -91,3 +103,18 @@ def test_a_missing_system_header_needs_no_root(plain):
     machine = dated(plain, files, "2024-03-01")
     fix = fix_for(machine, "cudaenv exec pip install -v --no-build-isolation .", "system-library-missing")
     assert is_cured(machine, fix, "cudaenv run python train.py")
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("constexpr int one(int x) { return x; }\n__global__ void f(int *x) { *x = one(*x); }\n", None),
+        ("#include <numpy/arrayobject.h>\n__global__ void f() {}\n", "dependency-missing"),
+    ],
+)
+def test_an_option_or_a_folder_that_the_build_leaves_out(own_root, code, reason):
+    base = python_environment(own_root, "numpy-2", "numpy>=2", "setuptools")
+    machine = activated(own_root, environment_over(own_root, base))
+    extension(machine.pin("12.1\narch=8.0\n"), code=code)
+    fix = fix_for(machine, "cudaenv exec python setup.py build_ext", reason)
+    assert is_cured(machine, fix, "python -c \"import k; print('it runs')\"")

@@ -8,15 +8,18 @@ from cudaenv.catalog import facts
 from cudaenv.diagnose.explain import fixes, rules
 from cudaenv.diagnose.explain.exception import last_exception
 from cudaenv.diagnose.explain.excerpt import excerpt
+from cudaenv.diagnose.explain.first_error import first_error
 from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.project_faults import project_fault
-from cudaenv.diagnose.explain.python_faults import program_fault, python_fault
+from cudaenv.diagnose.explain.python_faults import installer_fault, program_fault, python_fault
 from cudaenv.diagnose.explain.scan import Hit, printable, scan
+from cudaenv.diagnose.explain.undeclared import cause_of_name, is_repaired
 from cudaenv.diagnose.summary import EnvironmentSummary
 
 _HANDLED = re.compile(rb"(?m)^[^\n]{0,1300}\s{1,200}(?=^[^\n]{0,80}During handling of the above exception)")
 _WEAK, _GENERAL = 2, 3  # ranks
 _MOST_FURTHER = 4
+_MAY_BE_REPAIRED = ("torch-api-removed", "source-needs-older-cuda")
 
 
 class Verdict(NamedTuple):
@@ -35,6 +38,8 @@ class _Match(NamedTuple):
     rank: float
     hit: Hit
     rule: rules.Rule
+    cause: str
+    values: dict[str, str]  # for its fix
 
 
 def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
@@ -45,19 +50,17 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
     unhandled = _HANDLED.sub(b"", text) if handled else text
     hits = scan(unhandled, book.patterns())
     known = _known(hits)
-    matches = _matches(hits, hits, known)
+    matches = _matches(hits, hits, known, summary)
     # An exception that the program handled counts only where nothing as specific follows it.
     matches += [
         match._replace(rank=_WEAK + 0.5)
-        for match in _matches(scan(handled, book.patterns()), hits, known)
+        for match in _matches(scan(handled, book.patterns()), hits, known, summary)
         if match.rank < _GENERAL
     ]
     job = job or read_job(text.decode(errors="replace"), summary)
     verdicts: dict[str, Verdict] = {}
     explained: set[str] = set()
-    for rank, hit, rule in sorted(matches, key=lambda match: (match.rank, match.hit.position)):
-        values = known | hit.groups | rule.values | ({"exact": "yes"} if rule.decide == "mismatch" else {})
-        name = _cause(rule, values, summary)
+    for rank, hit, rule, name, values in sorted(matches, key=lambda match: (match.rank, match.hit.position)):
         is_repeated = any(set(hit.lines) & set(verdict.evidence) for verdict in verdicts.values())
         if not verdicts or (rank < _WEAK and name not in explained and not is_repeated):
             entry = book.causes[name]
@@ -65,6 +68,8 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
             if "isolated" in known:  # that torch is one that the installer fetched, and not the user's
                 values = {key: value for key, value in values.items() if key not in ("torch", "torch_cuda")}
             templates = entry["fix_if_isolated"] if "isolated" in known and "fix_if_isolated" in entry else rule.fix
+            if name in _MAY_BE_REPAIRED and is_repaired(hit.lines):
+                templates = ["{select}{repaired}", *templates]
             fix = fixes.word(templates + entry["fix"], values, job, summary)
             said = rule.summary or entry["summary"]
             verdicts[name] = Verdict(entry.get("id", name), said, hit.lines, fix, reason=rule.reason)
@@ -74,6 +79,8 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
     for one in texts:
         if around := _around_the_compiler(one.decode(errors="replace"), job, summary, best_rank):
             return around
+    if not verdicts and job.by_installer and (found := _of_installer(text.decode(errors="replace"), job, summary)):
+        return found
     unknown = book.causes["unknown"]
     first, *further = verdicts.values() or [
         Verdict("unknown", unknown["summary"], [], fixes.word(unknown["fix"], known, job, summary))
@@ -98,6 +105,11 @@ def _around_the_compiler(text: str, job: Job, summary: EnvironmentSummary, rank:
     return fault and Verdict("not-toolchain", fault.summary, [printable(error.line)], fault.fix, reason=fault.reason)
 
 
+def _of_installer(text: str, job: Job, summary: EnvironmentSummary) -> Verdict | None:
+    fault, lines = installer_fault(last_exception(text), job, summary), list(map(printable, first_error(text)))
+    return Verdict("not-toolchain", fault.summary, lines, fault.fix, reason=fault.reason) if fault and lines else None
+
+
 def _known(hits: dict[rules.Pattern, Hit]) -> dict[str, str]:
     found = {
         name: next((hits[p] for p in patterns if p in hits), None) for name, patterns in rules.load().context.items()
@@ -107,24 +119,39 @@ def _known(hits: dict[rules.Pattern, Hit]) -> dict[str, str]:
     return known | {name: minor(release) for name, release in releases.items() if release}
 
 
-def _matches(hits: dict[rules.Pattern, Hit], all_hits: dict[rules.Pattern, Hit], known: dict[str, str]) -> list[_Match]:
+def _matches(
+    hits: dict[rules.Pattern, Hit],
+    all_hits: dict[rules.Pattern, Hit],
+    known: dict[str, str],
+    summary: EnvironmentSummary,
+) -> list[_Match]:
     majors_differ = len({major(known[name]) for name in ("nvcc", "torch_cuda") if name in known}) > 1
-    return [
-        _Match(rule.rank, hits[pattern], rule)
+    applying = (
+        (rule, hits[pattern])
         for rule in rules.load().rules
         if (majors_differ or rule.only_if != "majors-differ")
         and (not rule.requires or any(pattern in all_hits for pattern in rule.requires))
         and not any(pattern in all_hits for pattern in rule.unless)
         for pattern in rule.match
         if pattern in hits
-    ]
+    )
+    matches = []
+    for rule, hit in applying:
+        values = known | hit.groups | rule.values
+        if found := _cause(rule, values, summary):
+            cause, more = found
+            matches.append(_Match(rule.rank, hit, rule, cause, values | more))
+    return matches
 
 
-def _cause(rule: rules.Rule, known: dict[str, str], summary: EnvironmentSummary) -> str:
+def _cause(rule: rules.Rule, known: dict[str, str], summary: EnvironmentSummary) -> tuple[str, dict[str, str]] | None:
+    """With further values for its fix."""
     if rule.decide == "mismatch":
         same_major = {"nvcc", "torch_cuda"} <= set(known) and major(known["nvcc"]) == major(known["torch_cuda"])
-        return "torch-cuda-minor-mismatch" if same_major else "torch-cuda-major-mismatch"
-    return rule.cause or _arch(known["sm"], known.get("nvcc") or summary.cuda, "old_python" in known)
+        return "torch-cuda-minor-mismatch" if same_major else "torch-cuda-major-mismatch", {"exact": "yes"}
+    if rule.decide == "name":
+        return cause_of_name(known, summary)
+    return rule.cause or _arch(known["sm"], known.get("nvcc") or summary.cuda, "old_python" in known), {}
 
 
 def _arch(name: str, nvcc: str | None, is_old: bool) -> str:

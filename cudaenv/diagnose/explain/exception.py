@@ -4,11 +4,17 @@ import re
 from typing import NamedTuple
 
 _LINE = re.compile(
-    r"\b(?:(?:ModuleNotFound|Import|Attribute|Type|Assertion|Runtime|Value|Key|Index|Name|UnboundLocal|ZeroDivision"
-    r"|PackageNotFound|OS)Error|DistributionNotFound|(?:Contextual)?VersionConflict): [^\n]{1,600}"
-    r"|No module named '[\w.]{1,200}'"  # a program that has caught it may print no more
+    r"\b(?:[A-Z]\w{1,40}(?:Error|Exception)|Exception|DistributionNotFound|\w{0,10}VersionConflict)"
+    r"(?: \(see above for traceback\))?: [^\n]{1,600}"
+    r"|(?m:^AssertionError$)"
+    # A program that has caught it may print no more.
+    r"|No module named '?[\w.]{1,200}'?|cannot import name '\w{1,200}'[^\n]{0,400}"
+    r"|(?:module )?'[\w.]{1,200}' (?:object )?has no attribute '\w{1,200}'"
 )
-_ONLY_A_CONSEQUENCE = re.compile(r"RuntimeError: (?:Error compiling objects|DataLoader worker)")
+_ONLY_A_CONSEQUENCE = re.compile(
+    r"RuntimeError: (?:Error compiling objects|DataLoader worker)"
+    r"|(?:CalledProcess|ChildFailed|Compile|Link|DistutilsExec|Verification|BrokenPipe|EOF|Signal|Instantiation)E"
+)
 # As Python prints a frame, and as notebooks do.
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d|File (\S{1,300}\.py):\d|(?m:^)(\S{1,300}\.py) in \S')
 _LACKING = (

@@ -1,7 +1,9 @@
 """Filling in a fix, from what the log shows and what the user has. Its first line is a command, where one can help."""
 
+import os
 import re
 import shlex
+from pathlib import Path
 
 from cudaenv.base.versions import major, minor, numbers
 from cudaenv.catalog import architectures, components, distributions, facts, gcc_rules, recipes, torch_fit
@@ -34,7 +36,7 @@ def word(templates: list[str], known: dict[str, str], job: Job, summary: Environ
 def installing(name: str, bounds: str, summary: EnvironmentSummary) -> str:
     """The command for one package. The installer would get a CUDA package without its kernels, or a stranger's."""
     recipe = recipes.named(name)
-    if distributions.comes_with_torch(name) or (recipe and recipe.source == "companion"):
+    if distributions.comes_with_torch(name) or (recipe and (recipe.source == "companion" or recipe.loads_libraries)):
         return summary.set_up
     is_built = recipe and (recipe.source != "wheel" or recipe.per_cuda)
     return f"{'cudaenv build' if is_built else f'{summary.pip} install'} {shlex.quote(name + bounds)}"
@@ -90,23 +92,35 @@ def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
     installer = "uv pip" if summary.uses_uv else "pip"
     editable = "-e " if job.is_editable else ""
     is_local = not job.package or job.package.startswith((".", "/", "~"))
+    may_have_submodules = is_local and not _lists_no_submodule(job, summary)
     folder = f" -C {package}" if job.package else ""
+    repaired = f"cudaenv local --repair && {summary.runner} {job.program}" if job.program else build
     return {
-        **({"fetch_submodules": f"git{folder} submodule update --init --recursive"} if is_local else {}),
+        **({"fetch_submodules": f"git{folder} submodule update --init --recursive"} if may_have_submodules else {}),
         **({"set_up": summary.set_up} if is_local else {}),
         **({"set_up_if_unknown": summary.set_up} if not (job.package or summary.torch or summary.cuda) else {}),
         "set_up_anyway": summary.set_up,
         **({} if summary.has_below("numpy", "2") else {"older_numpy": f"{summary.pip} install 'numpy<2'"}),
         "pip": summary.pip,
+        "runner": summary.runner,
         "package": package,
         "argument": job.argument,
         "rebuild": build,
         "again": f"{summary.runner} {job.program}" if job.program else build,
-        "repaired": f"cudaenv local --repair && {summary.runner} {job.program}" if job.program else build,
+        **({} if summary.is_windows else {"repaired": repaired}),
         "by_hand": f"{summary.runner} {installer} install --no-build-isolation{fresh} {editable}{for_pip}",
         **({"program": summary.running(job.program)} if job.program else {}),
         **({"with_toolchain": f"{summary.runner} {job.program}"} if job.program else {}),
     }
+
+
+def _lists_no_submodule(job: Job, summary: EnvironmentSummary) -> bool:
+    """Known only for a folder of the project that `explain` is run in."""
+    if not (summary.root and summary.directory):
+        return False
+    folder = Path(os.path.abspath(summary.directory / job.package))
+    inside = [one for one in (folder, *folder.parents) if one.is_relative_to(summary.root)]
+    return bool(inside) and not any(os.path.exists(one / ".gitmodules") for one in inside)
 
 
 def _toolkits(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, str]:
@@ -133,7 +147,10 @@ def _toolkits(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, s
         values["minimum"] = minimum
         candidates = [one for one in (summary.cuda, wanted) if one and numbers(one) >= numbers(minimum)]
         better = next((one for one in candidates if major(one) == major(wanted or one)), minimum)
-        if major(better) == major(wanted or nvcc or better) or not (summary.torch or wanted or "uses_torch" in known):
+        uses_torch = summary.torch or wanted or "uses_torch" in known
+        if not (wanted or summary.cuda) and known.get("feature", "").startswith("c++"):
+            values["upgrade"] = "cudaenv sync && "  # it is torch that asks for a standard, and its own CUDA has that
+        elif major(better) == major(wanted or nvcc or better) or not uses_torch:
             values["upgrade"] = _selecting(better, summary)
     return values
 

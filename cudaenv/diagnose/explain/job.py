@@ -73,6 +73,7 @@ def read_job(text: str, summary: EnvironmentSummary) -> Job:
     modules = [next(filter(None, found)) for found in _BROKEN.findall(text)]
     modules += [found[1] for path, _ in reversed(frames) if (found := re.search(_IN_SITE, path))]
     module = next((name for name in modules if not _NEVER_AT_FAULT.fullmatch(name)), None)
+    module = module or next(filter(recipes.of_import, re.findall(r"name '(\w{1,80})' is not defined", text)), None)
     if module is None:
         in_project = re.search(r"\.so: undefined symbol", text) and not re.search(r"-packages|torch_extensions", text)
         return Job(_being_built(text), program, bool(in_project), uses_uv)

@@ -32,10 +32,14 @@ _WRONG_CALL = re.compile(
 )
 # A tensor's missing attribute, or a torch function's refusal, may come from another release of torch.
 _OF_PLAIN_PYTHON = re.compile(
-    r"^(Key|Index|Value|Type|Name|UnboundLocal|ZeroDivision|Assertion)Error|^AttributeError: (?!'Tensor'|module)"
+    r"^(?!Runtime|OS|Import|Attribute|NotImplemented|Accelerator|System|Dist)\w*(Error|Exception)"
+    r"|^AttributeError: (?!'Tensor'|module)|^'(?!Tensor')\w+' object has"
     r"|must match the size of|shapes cannot be multiplied|is invalid for input of size|to have \d+ channels"
     r"|must be an? \w+ tensor|to be equal size|Sizes of tensors must match"
 )
+_OF_THE_TOOLCHAIN = re.compile(r"(?i)cuda|cudnn|gpu|nvcc|compil|\.so\b")
+_BUILD_TOOLS = ("setuptools", "pkg_resources", "pip", "wheel", "packaging", "Cython", "importlib_metadata", "numpy")
+_HOLDS_KERNELS = re.compile(r"torch.*|mm.*|deepspeed|pycuda|cupy|basicsr|dlib|bitsandbytes|triton|dgl|mxnet|jax.*")
 
 
 class Fault(NamedTuple):
@@ -106,12 +110,12 @@ def _of_name(error: LastException, name: str, text: str, job: Job, summary: Envi
         return Fault("dependency-drift", f"this release of {owner} has no {name}", _set_up(summary))
     if is_standard(parts[0]) and "object has no" not in error.line:
         return Fault("dependency-drift", f"this Python has no {name}", _set_up(summary))
-    return None if package or job.is_build else _of_unknown_name(error, name, job.program, summary)
+    return None if package or job.is_build else _of_unknown_name(error, name, job, summary)
 
 
-def _of_unknown_name(error: LastException, name: str, program: str | None, summary: EnvironmentSummary) -> Fault | None:
-    """No table has it, so it is most likely the project's own."""
-    module = name.rpartition(".")[0]
+def _of_unknown_name(error: LastException, name: str, job: Job, summary: EnvironmentSummary) -> Fault | None:
+    """No table has it, so it is the project's own, unless an installed package asks for it."""
+    module, program = name.rpartition(".")[0], job.program
     if not error.is_an_import:
         is_compiled = "module '" in error.line and _COMPILED.search(module)
         if is_compiled or "module '" not in error.line:
@@ -120,7 +124,8 @@ def _of_unknown_name(error: LastException, name: str, program: str | None, summa
         return Fault("dependency-drift", message, _set_up(summary))
     is_near_kernels = not error.package and error.files and _FOLDER_OF_KERNELS.search(error.files[-1])
     if _COMPILED.search(name) or is_near_kernels or any("cpp_extension" in file for file in error.files):
-        return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", "cudaenv build")
+        fix = "cudaenv build" + (job.argument if error.package not in (None, "torch") else "")
+        return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", fix)
     if error.lacks_a_module and program and _USUALLY_THE_PROJECTS.fullmatch(name.partition(".")[0]):
         message = f"{name} is most likely the project's own, and its root is not on Python's path"
         fix = f"PYTHONPATH=. {summary.running(program)}\nrun it in the project's root"
@@ -156,12 +161,27 @@ def _of_call(error: LastException, summary: EnvironmentSummary) -> Fault | None:
 
 def program_fault(error: LastException, summary: EnvironmentSummary) -> Fault | None:
     """The last resort: an exception that no compiler, toolkit or GPU has a part in."""
-    if not _OF_PLAIN_PYTHON.search(error.line) or re.search(r"(?i)cuda|cudnn|gpu|nvcc|compil|\.so\b", error.line):
+    if not _OF_PLAIN_PYTHON.search(error.line) or _OF_THE_TOOLCHAIN.search(error.line):
         return None
     if error.package == "torch" and not re.search("AttributeError|shape|size|dimension", error.line):
         return None
     fix = f"{_set_up(summary)}\nif it fails there too, the fault is in the program's options, its data or its own code"
     return Fault(None, "the program itself, or a package of another release than it was written for, raised this", fix)
+
+
+def installer_fault(error: LastException | None, job: Job, summary: EnvironmentSummary) -> Fault | None:
+    """The last resort for a build: it is of a package that holds no CUDA, or it failed in Python's own build tools."""
+    name = canonicalize_name(re.split(r"[^\w.-]", job.package)[0])
+    if distributions.is_known(name) and not (recipes.named(name) or _HOLDS_KERNELS.fullmatch(name)):
+        message = f"this release of {name} has no wheel for this Python, and its sources do not build"
+        return Fault("dependency-drift", message, _set_up(summary))
+    if not error or _OF_THE_TOOLCHAIN.search(error.line):
+        return None
+    if error.package in _BUILD_TOOLS:
+        return Fault("build-tool-too-new", f"this {error.package} does not suit the project", _set_up(summary))
+    if error.package is None and not _OF_THE_TOOLCHAIN.search(error.statement) and "Runtime" not in error.line:
+        return Fault("dependency-drift", "the build script fails on this Python or these packages", _set_up(summary))
+    return None
 
 
 def _another_build(module: str) -> Fault:
