@@ -31,6 +31,7 @@ _MENTION = re.compile(
 )
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
+_UNREADABLE = re.compile(r"Metadata for `([\w.-]+)` \(v([^)]+)\) could not be parsed")
 _MANYLINUX_KNOWN = "2021-12-01"
 # They build other packages, and must know this Python and this torch.
 _TOOLS = ("setuptools", "wheel", "pip", "ninja", "packaging")
@@ -51,6 +52,7 @@ class Resolver:
         self._breaks: list[str] = []  # bounds that stand in for the day, where the index has no dates
         self._fixed: list[str] = []  # torch's own wheels
         self._wanted: list[Dependency] = []
+        self._loosened: dict[int, Dependency] = {}  # as they were, by their place in _wanted
         self._torch_day: str | None = None
         self._torch_needs: set[str] = set()
 
@@ -79,13 +81,11 @@ class Resolver:
         self._check_dates()
         self._wanted += map(self._obtainable, added)
         for _ in range(_MOST_ROUNDS):
-            done = self._compile(
-                [*self._fixed, *(one.text for one in self._wanted if one.name not in self.left_out)], check=False
-            )
+            done = self._try(self._wanted)
             if done.returncode:
                 self.get_past(done.stderr)
                 continue
-            pins = self._pins(done)
+            pins = self._pins(self._restore_pins(done))
             versions = {name: found[1] for name, line in pins.items() if (found := re.search(r"==([^\s;=]+)", line))}
             tasks.run_all([partial(self.index.files, name) for name in versions], workers=8)
             moved = [name for name, version in versions.items() if self._to_first_wheel(name, Version(version))]
@@ -111,9 +111,30 @@ class Resolver:
             raise CudaenvError(f"uv cannot resolve the packages:\n{_indented(output)}", "run the command again")
         if any(self._move_forward(name, specifier) for name, specifier in mentioned):
             return
+        if "has invalid metadata" in text and (unreadable := _UNREADABLE.search(text)):
+            self._past_build(canonicalize_name(unreadable[1]), unreadable[2], text)
+            return
         named = [one for one in self._wanted if re.search(rf"(?<![\w.-]){re.escape(one.name)}(?![\w-])", text)]
-        if not any(self._loosen(one) or self._give_up(one) for one in sorted(named, key=lambda one: -one.rank)):
+        # What another package depends on gives way first: that one says which releases will do.
+        needed = set(re.findall(r"depends? on (?:one of: )?([\w.-]*\w)", text))
+        in_turn = sorted(named, key=lambda one: (-one.rank, one.name not in needed))
+        if not any(self._loosen(one) or self._give_up(one) for one in in_turn):
             raise self._conflict("these lines cannot hold together", named, output)
+
+    def _try(self, wanted: list[Dependency]) -> "subprocess.CompletedProcess[str]":
+        lines = [one.text for one in wanted if one.name not in self.left_out]
+        return self._compile([*self._fixed, *lines], check=False)
+
+    def _restore_pins(self, done: "subprocess.CompletedProcess[str]") -> "subprocess.CompletedProcess[str]":
+        """A pin may have been loosened in vain, on the way to the one that was at fault."""
+        loosened, self._loosened = self._loosened, {}
+        for place, one in loosened.items():
+            wanted = [*self._wanted[:place], one, *self._wanted[place + 1 :]]
+            if len(loosened) > 1 and not (tried := self._try(wanted)).returncode:
+                self._wanted, done = wanted, tried
+            else:
+                self.notes.append(f"{one.evidence}: {one.text} conflicts with the rest, so its version is left open")
+        return done
 
     def _keep_one_opencv(self, pins: dict[str, str]) -> bool:
         """Its distributions write the same files, and a mixture does not import. Says whether one was dropped."""
@@ -227,7 +248,7 @@ class Resolver:
                 self._build_apart(name, version)
                 return
             raise self._conflict(f"{name} {version} does not build", pinned, text[-1500:], name)
-        self.notes.append(f"{name} {version} does not build here; taking {first.version}")
+        self.notes.append(f"{name} {version} cannot be installed here; taking {first.version}")
         self._wanted = [one._replace(requirement=Requirement(name)) if one in pinned else one for one in self._wanted]
         self._constraints.append(f"{name}>={first.version}")
         self._set_cutoff(name, first.date)
@@ -240,8 +261,9 @@ class Resolver:
         """conda's pins and those in instructions give way by themselves; a requirements file's only with --nearest."""
         if not (one.requirement and one.requirement.specifier and (self._nearest or one.rank != FILE)):
             return False
-        self.notes.append(f"{one.evidence}: {one.requirement} conflicts with the rest, so its version is left open")
-        self._wanted[self._wanted.index(one)] = one._replace(requirement=Requirement(one.name))
+        place = self._wanted.index(one)
+        self._loosened[place] = one
+        self._wanted[place] = one._replace(requirement=Requirement(one.name))
         return True
 
     def _give_up(self, one: Dependency) -> bool:

@@ -53,7 +53,11 @@ class IndexFile(NamedTuple):
 
     def is_wheel_for(self, python: str) -> bool:
         """Whether that Python, on this machine, can install it."""
-        return bool(self.tags) and not _tags_of(python).isdisjoint(parse_tag(str(self.tags))) and self.allows(python)
+        try:
+            tags = parse_tag(self.tags) if self.tags else frozenset()
+        except ValueError:  # the index once accepted such tags as py36+
+            return False
+        return not _tags_of(python).isdisjoint(tags) and self.allows(python)
 
 
 class _Row(NamedTuple):

@@ -101,6 +101,32 @@ def test_a_conflict_names_its_lines_and_the_flag_that_gets_past_them(machine, in
     assert version_of(machine, "six") == "2"
 
 
+def test_the_fewest_pins_give_way_and_a_dependencys_before_its_users(machine, index):
+    for name in ("six", "tqdm"):
+        index.add(name, "1")
+        index.add(name, "2")
+    index.add("timm", "1", requires=["six>=2"])
+    index.add("timm", "2")
+    index.add("scipy", "1", requires=["tqdm>=2"])
+    index.add("scipy", "2", requires=["tqdm>=2"])
+    write(machine.project / "README.md", "```\npip install scipy==1\n```\n")
+    write(machine.project / "requirements.txt", "timm==1\nsix==1\ntqdm==1\n")
+    planned = set_up(machine, "--nearest", "--dry-run", "--json").json
+    versions = {row["name"]: row["version"] for row in planned["packages"]}
+    assert versions.items() >= {"timm": "1", "six": "2", "scipy": "1", "tqdm": "2"}.items()
+    assert sorted(one.split()[1] for one in planned["warnings"] if "left open" in one) == ["six==1", "tqdm==1"]
+
+
+def test_a_release_with_an_invalid_tag_or_invalid_metadata_is_passed_over(machine, index):
+    index.add("six", "1")
+    index.add("six", "2", tags="py36+-none-any")
+    index.add("pandas", "1", requires=["six (>=2011k)"])
+    index.add("pandas", "2", "2024-06-01", requires=["six"])
+    write(machine.project / "requirements.txt", "six\npandas\n")
+    set_up(machine)
+    assert (version_of(machine, "six"), version_of(machine, "pandas")) == ("1", "2")
+
+
 def test_pips_index_is_obeyed_and_the_projects_own_is_not(machine, index):
     index.add("six", "1")
     index.add("six", "2", place="theirs")
