@@ -20,6 +20,7 @@ from cudaenv.catalog.recipes import Recipe
 from cudaenv.project.c_code import text_of
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.host_extensions import host_targets
+from cudaenv.project.metadata import declared_names
 from cudaenv.project.obstacles import TargetSources
 
 CMAKE_MARK = ".cudaenv"
@@ -145,9 +146,10 @@ def needs(step: BuildStep, other: BuildStep) -> bool:
 
 def products(sources: TargetSources) -> set[str]:
     """The names of its distributions, top-level packages and libraries."""
-    text = sources.script_text + text_of(sources.target.folder / "pyproject.toml")
-    names = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*)["']([\w-]+)""", text)
+    scripts = [*sources.scripts.values(), text_of(sources.target.folder / "pyproject.toml")]
+    names = [name.partition(".")[0] for script in scripts for name in declared_names(script)]
     if sources.target.kind != "python":
+        text = sources.script_text
         names += re.findall(r"\blib(\w+)\.(?:so|a)\b", text) + re.findall(r"add_library\(\s*(\w+)", text)
     return set(map(canonicalize_name, names))
 

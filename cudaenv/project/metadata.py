@@ -1,6 +1,7 @@
 """What a setup.py says of its package, as far as its literals tell. It is never run."""
 
 import ast
+import re
 
 from cudaenv.project.build_script import parse_python
 
@@ -9,6 +10,12 @@ def setup_arguments(script: str, keyword: str) -> list[tuple[int, str]]:
     """The strings that `setup()` is given for a keyword, directly or through a variable, with their lines."""
     tree = parse_python(script)
     return [pair for value in _values(tree, keyword) for pair in _strings(tree, value, set())]
+
+
+def declared_names(script: str) -> set[str]:
+    """Of the distributions and the compiled modules that a build script, or a pyproject.toml, makes."""
+    literal = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*|\bload\(\s*)["']([\w-][\w.-]*)""", script)
+    return {*literal, *(name for _, name in setup_arguments(script, "name") if re.fullmatch(r"[\w.-]+", name))}
 
 
 def setup_extras(script: str) -> dict[str, list[tuple[int, str]]]:

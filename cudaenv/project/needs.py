@@ -24,6 +24,7 @@ from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.host_extensions import host_targets, module_names
 from cudaenv.project.import_graph import ImportGraph
 from cudaenv.project.imports import Import, read_imports
+from cudaenv.project.metadata import declared_names
 from cudaenv.project.need import Evidence
 from cudaenv.project.submodules import Submodule, missing_submodules
 from cudaenv.project.tree import is_vendored, source_files
@@ -109,7 +110,7 @@ class _Reader:
         """The distributions and compiled modules that the project itself makes, or that its missing submodules will."""
         scripts = [text for target in self._targets for text in target.scripts().values()]
         scripts += [text_of(self._root / name) for name in ("setup.py", "pyproject.toml")]
-        named = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*|\bload\(\s*)["']([\w-]+)""", "\n".join(scripts))
+        named = [name.partition(".")[0] for script in scripts for name in declared_names(script)]
         named += [one.folder.name for one in self._submodules]
         named += [recipe.name for one in self._submodules if (recipe := recipes.of_address(one.url))]
         return set(map(canonicalize_name, named))

@@ -101,6 +101,13 @@ def test_cupy_is_the_wheel_for_torchs_cuda(machine, listed, taken):
     assert [name for name in found["names"] if "cupy" in name] == [taken]
 
 
+def test_a_fork_whose_name_is_in_a_variable_wins_over_upstream(machine):
+    files = {"fork/setup.py": 'NAME = "mamba_ssm"\n' + EXTENSION.replace('"ops"', "NAME"), "fork/k.cu": ""}
+    found = plan(machine, files | {"requirements.txt": "torch==2.3.1\nmamba-ssm\n"})
+    assert [row["path"] for row in found["targets"]] == ["fork"]
+    assert "mamba-ssm" not in found["names"]
+
+
 def test_a_repository_that_two_lines_name_differently_is_built_once(machine):
     address = "git+https://example.org/lab/tools.git#subdirectory=python"
     files = {"requirements.txt": f"{address}&egg=labtools\n", "README.md": f"```\npip install '{address}'\n```\n"}

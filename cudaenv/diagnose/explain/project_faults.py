@@ -1,7 +1,6 @@
 """Whether a name that Python lacks is the project's own: in an empty submodule, not built, or not on the path."""
 
 import os
-import re
 import shlex
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from cudaenv.diagnose.explain.python_faults import Fault
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.host_extensions import host_targets, module_names
+from cudaenv.project.metadata import declared_names
 from cudaenv.project.submodules import Submodule, missing_submodules
 from cudaenv.project.tree import source_files
 
@@ -46,9 +46,7 @@ def _would_hold(submodule: Submodule, parts: list[str]) -> bool:
 
 def _makes(target: BuildTarget, parts: list[str]) -> bool:
     """Whether its script gives that name to a module or to its distribution."""
-    text = "\n".join(target.scripts().values())
-    named = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*|\bload\(\s*)["']([\w.-]+)["']""", text)
-    names = {one.replace("-", "_") for one in named}
+    names = {name.replace("-", "_") for script in target.scripts().values() for name in declared_names(script)}
     is_a_published_package = distributions.of_import(tuple(parts)) and parts[0] not in names
     last = {name.rpartition(".")[2] for name in names} | module_names(target)
     return not is_a_published_package and (parts[-1] in last or parts[0] in {name.partition(".")[0] for name in names})
