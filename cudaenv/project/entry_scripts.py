@@ -9,7 +9,12 @@ from cudaenv.project.tree import is_vendored
 from cudaenv.project.written import instruction_files
 
 # One of each kind is taken, in this order.
-_KINDS = (r"train|^main|^run|^launch|^exp_runner", r"demo|infer|predict|^app$|^render|^gen", r"^test|^eval|^val")
+_KINDS = (
+    r"train|^main|^run|^launch|^exp_runner",
+    r"demo|infer|predict|^app$|^render|^gen|^sample|^txt2|^gradio",
+    r"^test|^eval|^val",
+)
+_PLAIN_NAMES = ("train", "main", "demo", "inference", "test", "eval")
 _USUAL_FOLDERS = (".", "tools", "scripts", "src", "tool")
 _NO_ENTRY = re.compile(r"setup|download|convert|prepar|preprocess|install|conftest|__init__")
 
@@ -17,14 +22,18 @@ _NO_ENTRY = re.compile(r"setup|download|convert|prepar|preprocess|install|confte
 def find_entries(root: Path, files: list[Path]) -> list[Path]:
     """What the instructions run comes before what only has a usual name."""
     scripts = [path for path in files if path.suffix == ".py" and not is_vendored(path.relative_to(root))]
-    scripts = [path for path in scripts if not _NO_ENTRY.search(path.stem.lower()) and not _tests_a_part(root, path)]
+    scripts = [path for path in scripts if not _NO_ENTRY.search(path.stem.lower()) and not _serves_a_part(root, path)]
     named = _named_in_instructions(root, files, scripts)
     usual = [path for path in scripts if path.parent.relative_to(root).as_posix() in _USUAL_FOLDERS]
     candidates = [*named, *sorted(usual, key=lambda path: (len(path.parts), len(path.name)))]
+
+    def remoteness(path: Path) -> tuple[bool, ...]:
+        return path not in named, path not in usual, path.stem not in _PLAIN_NAMES
+
     found: list[Path] = []
     for kind in _KINDS:
         fitting = [path for path in candidates if re.search(kind, path.stem.lower()) and path not in found]
-        found += [min(fitting, key=lambda path: (path not in named, path not in usual))] if fitting else []
+        found += [min(fitting, key=remoteness)] if fitting else []
     return found or named[:1]
 
 
@@ -50,6 +59,7 @@ def _named_in_instructions(root: Path, files: list[Path], scripts: list[Path]) -
     return list(dict.fromkeys(found))
 
 
-def _tests_a_part(root: Path, path: Path) -> bool:
-    """Such as the test beside an extension's setup.py."""
-    return path.parent != root and (path.with_name("setup.py").exists() or "tests" in path.relative_to(root).parts)
+def _serves_a_part(root: Path, path: Path) -> bool:
+    """Such as the test beside an extension's setup.py, or what prepares a data set."""
+    is_aside = any(name == "tests" or "preprocess" in name for name in path.parent.relative_to(root).parts)
+    return path.parent != root and (path.with_name("setup.py").exists() or is_aside)
