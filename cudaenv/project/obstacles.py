@@ -17,6 +17,7 @@ from cudaenv.project.submodules import empty_submodules
 from cudaenv.project.tree import is_vendored, source_files
 
 _FETCHES = re.compile(r"urlretrieve|urlopen|git.{1,6}clone|FetchContent|wget")
+_LISTS_FILES = re.compile(r"(?i)glob|listdir|scandir|iterdir|walk|cmake")
 _MOST_SOURCES = 1500
 
 
@@ -69,8 +70,18 @@ class TargetSources:
         builders = [path for path in source_files(self.target.folder) if path.name == "build.py"] if is_script else []
         scripts = self.scripts | {path: read_text(path) for path in builders}
         live = {path: live_code(text) if path.suffix == ".py" else text for path, text in scripts.items()}
-        found = ((api, self.find(api.source, live | self.texts)) for api in repairs.removed_apis())
+        texts = live | self._in_named_folders()
+        found = ((api, self.find(api.source, texts)) for api in repairs.removed_apis())
         return next(((api, place) for api, place in found if place), None)
+
+    def _in_named_folders(self) -> dict[Path, str]:
+        """A setup.py that lists its sources one by one does not compile the rest of the tree below it."""
+        text = self.script_text
+        named = {path.parent for path in self.texts if path.name in text}
+        if self.target.kind != "python" or not named or _LISTS_FILES.search(text):
+            return self.texts
+        included = " ".join(code for path, code in self.texts.items() if path.parent in named)
+        return {path: code for path, code in self.texts.items() if path.parent in named or path.name in included}
 
 
 def obstacles(context: Context, code: TargetSources, torch: str | None) -> list[Obstacle]:
