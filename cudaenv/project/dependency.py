@@ -52,7 +52,8 @@ def from_line(line: str, evidence: Evidence, rank: int, bases: tuple[Path, ...])
         found = from_line(name, evidence, rank, bases)  # as `pip freeze` writes a package that conda installed
         return found and found._replace(note=f"{name} names a folder on its author's machine; the index's is taken")
     relative = re.sub(r"^file:(//)?|\[[\w,\s-]*\]$", "", address)
-    if relative.startswith(".") or "/" in relative:
+    is_editable_folder = line.startswith(("-e", "--editable")) and re.fullmatch(r"[\w.-]+", relative)
+    if relative.startswith(".") or "/" in relative or is_editable_folder:
         folders = (Path(os.path.abspath(base / relative)) for base in bases)
         folder = next((one for one in folders if one.is_relative_to(bases[0]) and os.path.isdir(one)), None)
         if folder is None:

@@ -103,13 +103,15 @@ class _File:
                 paths = (Path(os.path.abspath(base / name)) for base in (self._folder, self._root))
                 if path := next((one for one in paths if one.is_relative_to(self._root) and os.path.isfile(one)), None):
                     self._found.files.append((path, is_optional))
+            editable = re.findall(r"(?:^|\s)(?:-e|--editable)[\s=]+([\w.-]+)(?!\S)", command["arguments"])
             for word in _operands(re.sub(r"(^|\s)(-r|--requirement|--file)[\s=]*\S+", "", command["arguments"])):
                 if command["conda"]:
                     yield from filter(None, [from_conda(word, evidence, rank)])
                 elif word.startswith(".") or word.rstrip("/").partition("/")[0] in self._clones:
                     yield from self._local(word, evidence, rank)
                 elif "$" not in word and "{" not in word:
-                    yield from filter(None, [from_line(word, evidence, rank, (self._root, self._folder))])
+                    line = f"-e {word}" if word in editable else word
+                    yield from filter(None, [from_line(line, evidence, rank, (self._root, self._folder))])
 
     def _enter(self, target: str) -> None:
         parts = [part for part in Path(target).parts if not part.startswith("$")]

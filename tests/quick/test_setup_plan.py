@@ -239,6 +239,32 @@ def test_dead_code_does_not_lower_torch(machine, files):
 
 
 @pytest.mark.parametrize(
+    ("sources", "kernel", "torch"),
+    [
+        ('["src/k.cu"]', "", "1.13.1"),
+        ('["src/k.cu"]', '#include "../old/pool.h"', "1.10.2"),
+        ('["src/k.cu", *glob("*/*.c")]', "", "1.10.2"),
+    ],
+)
+def test_only_what_the_script_compiles_lowers_torch(machine, sources, kernel, torch):
+    files = {"setup.py": EXTENSION.replace('["k.cu"]', sources), "src/k.cu": kernel, "requirements.txt": "torch>=1.7\n"}
+    files |= {"old/pool.h": "void f(THCudaTensor *a);\n"}
+    assert plan(machine, files, "--date", "2023-01-15")["torch"] == torch
+
+
+@pytest.mark.parametrize("files", [{"requirements.txt": "-e tools\n"}, {"README.md": "    pip install -e tools\n"}])
+def test_an_editable_with_no_slash_is_a_folder_and_never_a_name_on_the_index(machine, files):
+    found = plan(machine, files | {"tools/setup.py": "setup(name='labtools')", "main.py": MAIN})
+    assert "tools" not in [row["name"] for row in found["packages"] if row["source"] == "index"]
+
+
+def test_the_entry_scripts_are_the_projects_main_ones(machine):
+    commands = ["data_preprocessing/runme.py", "scripts/train_searcher.py", "main.py", "scripts/txt2img.py"]
+    files = dict.fromkeys(commands, MAIN) | {"README.md": "".join(f"    python {one}\n" for one in commands)}
+    assert plan(machine, files)["entries"] == ["main.py", "scripts/txt2img.py"]
+
+
+@pytest.mark.parametrize(
     ("commands", "revision"),
     [
         ("cd /path/to/tool\ngit checkout -f v0.17.1\npython setup.py develop", "v0.17.1"),
