@@ -101,6 +101,8 @@ def _of_name(error: LastException, name: str, text: str, job: Job, summary: Envi
     if (address := distributions.repository_of(parts[0])) and "object has no" not in error.line:
         fix = f"{summary.pip} install {address}"
         return Fault("dependency-missing", f"{parts[0]} comes from its own repository, not from the index", fix)
+    if parts[0] == "torch" and re.match(r"ImportError: No module named \w", error.line):
+        return Fault("dependency-missing", "this is Python 2, and it has no torch or a very old one", _set_up(summary))
     if package and is_absent and not job.is_build:
         is_tied = distributions.comes_with_torch(package) or distributions.moves_others(package)
         fix = _set_up(summary) if is_tied else installing(package, "", summary)
