@@ -66,6 +66,8 @@ def test_the_labelled_logs(case):
             "pip install 'scipy>=1.8'",
         ),
         ("'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
+        ("sh: 1: ffmpeg: not found", "system-library-missing", "conda install -c conda-forge ffmpeg"),
+        ("ImportError: No module named torch.utils.tensorboard", "dependency-missing", "cudaenv setup --nearest"),
         ("AssertionError", None, "cudaenv setup --nearest"),
         ("ConfigKeyError: Missing key depth", None, "cudaenv setup --nearest"),
         ("Compiling the kernels...Killed", "out-of-memory", "MAX_JOBS=1 python train.py"),
@@ -154,6 +156,9 @@ def test_build_isolation(log):
         ("RuntimeError: CUDA error: an illegal memory access was encountered", "unknown"),
         ("ModuleNotFoundError: No module named 'torch.utils.cpp_extension'", "torch-too-old"),
         ("ImportError: No module named torch.utils.cpp_extension", "not-toolchain"),  # Python 2, with no torch
+        ("CMake Error at CMakeLists.txt:9 (message):\n  CUDA is required", "cuda-home-unset"),
+        ("ld: warning: libcudart.so.10.2, needed by a.so, not found\nundefined reference to `f'", "stale-cuda-build"),
+        ("/a/conda/envs/b/targets/x86_64-linux/include/cuda/std/a.h(9): error: bad call", "mixed-cuda-installs"),
         ("collect2: fatal error: ld terminated with signal 9", "not-toolchain"),
         (
             'No CUDA runtime is found\n  File "setup.py", line 9, in <module>\nException: it cannot be built for a CPU',
@@ -303,6 +308,43 @@ def test_a_module_that_an_installed_package_lacks_is_built_by_that_packages_name
     installed = Package("warps", "1.2", tmp_path, tmp_path / "warps-1.2.dist-info")
     assert fix(log, packages=(installed,)) == "cudaenv build warps==1.2"
     assert fix(log.replace("/e/site-packages/", ""), packages=(installed,)) == "cudaenv build"
+
+
+NO_NVCC = "running build_ext\nerror: [Errno 2] No such file or directory: '/usr/local/cuda/bin/nvcc'"
+FORK = "from torch.utils.cpp_extension import CUDAExtension\nsetup(name='mamba_ssm', ext_modules=[CUDAExtension('k')])"
+WITH_TORCH = {"torch": "2.3.1", "torch_cuda": "12.1", "cuda": "12.1"}
+
+
+@pytest.mark.parametrize(
+    ("log", "script", "here", "command"),
+    [
+        (NO_NVCC, FORK, WITH_TORCH, "cudaenv build"),
+        (NO_NVCC, FORK, {}, "cudaenv setup --nearest"),
+        (NO_NVCC, "", WITH_TORCH, "cudaenv setup --nearest"),
+        (f"{NO_NVCC}\nFailed building wheel for mamba-ssm", FORK, WITH_TORCH, "cudaenv setup --nearest"),
+        (f"{NO_NVCC}\nFailed building wheel for mamba-ssm", "", WITH_TORCH, "cudaenv build mamba-ssm"),
+        ("a.cu(3): error: identifier 'TORCH_CHECK' is undefined", FORK, WITH_TORCH, "cudaenv setup --nearest --fresh"),
+    ],
+)
+def test_a_fix_builds_only_where_that_would_work_and_takes_the_projects_own_copy(tmp_path, log, script, here, command):
+    if script:
+        (tmp_path / "setup.py").write_text(script)
+        (tmp_path / "k.cu").touch()
+    assert fix(log, root=tmp_path, directory=tmp_path, **here) == command
+
+
+@pytest.mark.parametrize(
+    ("loaded", "needing", "start"),
+    [
+        ("/usr/lib/x86_64-linux-gnu", "/a/miniconda3/lib/python3.9/site-packages/scipy/a.so", "export LD_PRELOAD="),
+        ("/a/miniconda3/lib", "/lib/x86_64-linux-gnu/libLLVM.so", "conda install "),
+        ("/a/miniconda3/lib", "/a/project/ops.so", "cudaenv sync && cudaenv build"),
+    ],
+)
+def test_an_old_libstdcxx_is_mended_by_whose_library_needs_it(loaded, needing, start):
+    log = f"ImportError: {loaded}/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by {needing})"
+    assert verdict(log).cause == "glibcxx-missing"
+    assert fix(log).startswith(start)
 
 
 def test_a_fix_suits_what_is_here():

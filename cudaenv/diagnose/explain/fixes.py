@@ -64,6 +64,8 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
     if "unobtainable" in known:
         summary = summary._replace(unobtainable=summary.unobtainable | {known["unobtainable"]})
     values = {**known, **_commands(job, summary), **_toolkits(known, summary), **_torches(known, summary)}
+    if summary.root and "set_up" in values and "first_torch" not in known and not job.by_build:
+        values["projects_torch"] = f"{summary.set_up} --fresh"
     headers = facts.load("building")["system_headers"]
     if row := next((one for one in headers if re.match(one["header"], known.get("header", ""), re.I)), None):
         values["system_package"] = row["conda"]
