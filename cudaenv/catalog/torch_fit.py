@@ -14,6 +14,9 @@ def index_for(cuda: str, mirror: str | None, folder: str = "") -> str:
 
 
 def has_code_for(torch: facts.Torch, cuda: str, gpu: int) -> bool:
+    # CUDA 9's code for 7.0 loads on 7.5, and its cuBLAS then fails there.
+    if numbers(cuda) < numbers(facts.load("compatibility")["first_cuda_for_libraries"].get(str(gpu), "0")):
+        return False
     embedded = facts.load("compatibility")["embedded_sm"]
     floors = (row for row in facts.load("compatibility")["torch_lowest_sm"] if row["cuda"] == cuda)
     lowest = [0, *(row["sm"] for row in floors if numbers(row["first_torch"]) <= numbers(torch.version))][-1]

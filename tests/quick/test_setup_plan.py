@@ -70,6 +70,12 @@ def test_another_build_of_the_stated_torch_comes_before_another_torch(machine):
     assert (found["torch"], found["cuda"]) == ("1.8.0", "11.1")
 
 
+@pytest.mark.parametrize(("arch", "cuda"), [("7.0", "9.0"), ("7.5", "10.0")])
+def test_turing_gets_no_torch_for_cuda_9(machine, arch, cuda):
+    found = plan(machine, {"requirements.txt": "torch==1.0.1\n", "main.py": MAIN}, "--arch", arch)
+    assert (found["torch"], found["cuda"]) == ("1.0.1", cuda)
+
+
 def test_a_gpu_that_torchs_cuda_does_not_know_is_no_obstacle_where_nothing_is_compiled(machine):
     found = plan(machine, {"requirements.txt": "torch==1.7.1+cu110\n", "main.py": MAIN}, "--arch", "8.6")
     assert (found["torch"], found["cuda"], found["targets"]) == ("1.7.1", "11.0", [])
