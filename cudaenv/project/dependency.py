@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from cudaenv.catalog import distributions
+from cudaenv.catalog import distributions, facts
 from cudaenv.project.limits import DEEPEST, LONGEST_LINE
 from cudaenv.project.need import Evidence
 
@@ -44,6 +45,8 @@ class Dependency(NamedTuple):
 def from_line(line: str, evidence: Evidence, rank: int, bases: tuple[Path, ...]) -> Dependency | None:
     """`bases` are the folders that a relative path may start from, the project's root first."""
     text = re.sub(r"^(-e|--editable)[\s=]*|\s+--?[a-z].*", "", line[:LONGEST_LINE]).strip().strip("\"',")
+    if "://" in text and (marked := re.fullmatch(r"(.*?\S) *; +(.*)", line[:LONGEST_LINE].strip())):
+        return from_line(marked[1], evidence, rank, bases) if ";" not in marked[2] and _may_hold(marked[2]) else None
     named = re.fullmatch(r"([\w.-]+)(?:\[[\w,\s-]*\])?\s*@\s*(\S+).*", text) if "@ " in text or "://" in text else None
     name, address = (named[1], named[2]) if named and not text.startswith("git@") else (None, text)
     if re.match(r"git\+|git@|git://|https?://", address):
@@ -98,6 +101,15 @@ def _from_requirement(text: str, evidence: Evidence, rank: int) -> Dependency | 
         note = f"`{requirement.name}` is read as {meant}"
         requirement = Requirement(meant)  # the version is the other name's
     return Dependency(meant, requirement, "index", evidence, rank, note=note)
+
+
+def _may_hold(marker: str) -> bool:
+    """On this system, for some Python: which one it will be is not yet known."""
+    pythons = ({"python_version": one, "python_full_version": f"{one}.0"} for one in facts.python_dates())
+    try:
+        return marker.count("(") < DEEPEST and any(Marker(marker).evaluate(values) for values in pythons)
+    except ValueError:
+        return False
 
 
 def _is_valid(text: str) -> bool:

@@ -114,6 +114,15 @@ def test_a_fork_whose_name_is_in_a_variable_wins_over_upstream(machine):
     assert "mamba-ssm" not in found["names"]
 
 
+def test_an_address_with_a_marker_counts_only_on_its_system(machine):
+    lines = [
+        f'https://example.org/{name}-1-py3-none-any.whl; platform_system == "{system}"'
+        for name, system in (("here", "Linux"), ("there", "Windows"))
+    ]
+    found = plan(machine, {"requirements.txt": "\n".join(lines), "main.py": MAIN})
+    assert [(row["name"], row["source"]) for row in found["packages"]] == [("here", "url")]
+
+
 def test_a_repository_that_two_lines_name_differently_is_built_once(machine):
     address = "git+https://example.org/lab/tools.git#subdirectory=python"
     files = {"requirements.txt": f"{address}&egg=labtools\n", "README.md": f"```\npip install '{address}'\n```\n"}
