@@ -26,7 +26,7 @@ from cudaenv.setup.bundle import served_from
 from cudaenv.setup.check import Check
 from cudaenv.setup.options import SetupOptions
 from cudaenv.setup.plan import Plan, make_plan
-from cudaenv.setup.resolution import Resolution
+from cudaenv.setup.resolution import Resolution, resolved_plan
 from cudaenv.store.entries import Store
 from cudaenv.workflows.setup import Outcome, carry_out
 from cudaenv.workflows.sync import without_active_environment
@@ -90,10 +90,11 @@ def setup_command(
         if not dry_run:
             stack.enter_context(project_lock(store, project_root(store.context)))
         with store.reporter.progress(lambda: Status("working out the plan")):
-            plan = make_plan(store, options)
-            resolution = Resolution(store, plan, scratch)
-            if not (dry_run and store.settings.offline):
-                resolution.resolve()
+            if dry_run and store.settings.offline:
+                plan = make_plan(store, options)
+                resolution = Resolution(store, plan, scratch)
+            else:
+                plan, resolution = resolved_plan(store, options, scratch)
             document = plan_document(store, plan, resolution)
             lines = plan_lines(store, plan, resolution, document)
         for warning in document["warnings"]:

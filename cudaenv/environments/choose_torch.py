@@ -33,6 +33,7 @@ class Choice(NamedTuple):
     needs_repair: bool = False  # its torch is newer than the project's code
     as_good: tuple[TorchBuild, ...] = ()  # others that the project's words allow, the best first
     nearest: tuple[TorchBuild, ...] = ()  # and those that they do not
+    is_open: bool = False  # the project names no exact torch
 
 
 class Situation(NamedTuple):
@@ -42,6 +43,7 @@ class Situation(NamedTuple):
     day: date | None = None  # the repository's own time
     uses_torch: bool = False  # its code imports it, whatever its files say
     by_files_alone: bool = False
+    torch_bounds: str = ""  # that one of its packages sets
 
 
 def wanted_hardware(context: Context, arch: str | None) -> Hardware:
@@ -155,16 +157,18 @@ def _within(store: Store, bounds: Bounds, cuda: str | None, situation: Situation
         raise CudaenvError(
             f"no torch within {bounds} runs on {_machine(hardware)}", "give --torch VERSION to try another"
         )
+    possible = [build for build in possible if admits(situation.torch_bounds, build[0].version)] or possible
     released = [row for row in facts.torch_releases() if row.date <= day] or facts.torch_releases()[:1]
     of_its_time = facts.torch(max(released, key=lambda row: numbers(row.version)).version) or possible[-1][0]
     possible = sorted(_by_distance(possible, of_its_time), key=lambda build: build[1] != cuda)
-    builds = tuple(TorchBuild(_newest_within(row, bounds.torch), one) for row, one in possible)
+    within = ",".join(filter(None, [bounds.torch, situation.torch_bounds]))
+    builds = tuple(TorchBuild(_newest_within(row, within), one) for row, one in possible)
     others = tuple(TorchBuild(facts.newest_patch(row.version), one) for row, one in _by_distance(runnable, of_its_time))
     which = f"the nearest to its time, {day}," if situation.day else "the newest"
     warning = f"the project names no exact torch, only {bounds}; using {which} that fits this machine"
     origin = bounds.evidence[0].file if bounds.evidence else f"{which.partition(',')[0]} that fits"
     need = Need(builds[0].cuda, builds[0].version, origin, evidence=bounds.evidence, warnings=(warning,))
-    return Choice(need, True, builds, others)
+    return Choice(need, True, builds, others, is_open=True)
 
 
 def _newest_within(row: facts.Torch, specifier: str) -> str:

@@ -32,9 +32,18 @@ _MENTION = re.compile(
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 _UNREADABLE = re.compile(r"Metadata for `([\w.-]+)` \(v([^)]+)\) could not be parsed")
+_BOUNDS_TORCH = re.compile(r"(\S+) depends? on torch((?:,?[<>=!~]=?[\w.*]*[\w*])+).* you require torch==")
 _MANYLINUX_KNOWN = "2021-12-01"
 # They build other packages, and must know this Python and this torch.
 _TOOLS = ("setuptools", "wheel", "pip", "ninja", "packaging")
+
+
+class TorchRuledOutError(CudaenvError):
+    """A package needs another torch than the one that was chosen, and the project leaves that choice open."""
+
+    def __init__(self, package: str, bounds: str) -> None:
+        super().__init__(f"{package} needs torch{bounds}", "give --torch VERSION")
+        self.bounds = bounds
 
 
 class Resolver:
@@ -47,6 +56,7 @@ class Resolver:
         self.left_out: set[str] = set()  # built apart, or not wanted
         self.needs_torch: dict[str, str] = {}  # releases whose build imports torch, or more that it does not declare
         self.has_toolchain = False  # one is installed for other reasons
+        self.is_torch_open = False
         self.cutoffs: dict[str, str] = {}  # a later day for each that has moved forward, or `false` for none
         self._constraints: list[str] = []
         self._breaks: list[str] = []  # bounds that stand in for the day, where the index has no dates
@@ -111,6 +121,8 @@ class Resolver:
             raise CudaenvError(f"uv cannot resolve the packages:\n{_indented(output)}", "run the command again")
         if any(self._move_forward(name, specifier) for name, specifier in mentioned):
             return
+        if self.is_torch_open and (bounded := _BOUNDS_TORCH.search(text)):
+            raise TorchRuledOutError(bounded[1], bounded[2])
         if "has invalid metadata" in text and (unreadable := _UNREADABLE.search(text)):
             self._past_build(canonicalize_name(unreadable[1]), unreadable[2], text)
             return

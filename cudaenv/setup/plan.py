@@ -46,6 +46,7 @@ class Plan(NamedTuple):
     lock: Lock | None
     bundle: Bundle | None
     needs_compat: bool  # its torch or its Python is newer than its code
+    is_torch_open: bool  # a package may still rule it out
     warnings: list[str]
 
     @property
@@ -64,7 +65,7 @@ class Plan(NamedTuple):
         return record if record and record.inputs == self.inputs and record.is_installed(self.existing) else None
 
 
-def make_plan(store: Store, options: SetupOptions) -> Plan:
+def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Plan:
     project = Project(store.context)
     root, lock = project.root, read_lock(project.root)
     day = None if options.day == "latest" else options.day or repository_date(project)
@@ -89,6 +90,7 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
     situation = Situation(wanted_hardware(store.context, arch), True, None, day, needs.uses_torch)
     need: Need | None
     warnings: list[str]
+    is_torch_open = False
     if bundle:
         _check_gpus(bundle, situation.hardware)
         need, warnings, solution = None, [], Solution(bundle.python, bundle.torch, bundle.cuda, bundle.toolkit, {})
@@ -97,7 +99,8 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
         solution = _with_installed(store, torch, wishes)
     else:
         given = f"{lock.torch}+cu{lock.cuda.replace('.', '')}" if lock and lock.torch and lock.cuda else options.torch
-        choice = _choice(store, given, situation)
+        choice = _choice(store, given, situation._replace(torch_bounds=torch_bounds))
+        is_torch_open = choice.is_open and not torch_bounds
         need, warnings = choice.need if choice.need.torch else None, list(choice.need.warnings)
         solution = _solved(store, choice, wishes)
     if arch and solution.toolkit and architectures.lacking(solution.toolkit, arch):
@@ -126,6 +129,7 @@ def make_plan(store: Store, options: SetupOptions) -> Plan:
         lock=lock,
         bundle=bundle,
         needs_compat=is_newer,
+        is_torch_open=is_torch_open,
         warnings=warnings,
     )
 

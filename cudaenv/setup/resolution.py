@@ -14,12 +14,13 @@ from cudaenv.builder.releases import day_for, source_release
 from cudaenv.catalog import distributions, facts, recipes
 from cudaenv.environments import venv
 from cudaenv.environments.installer import OLDEST_FOR_UV, Installer, packages_of, unmet
-from cudaenv.environments.resolve import Resolver
+from cudaenv.environments.resolve import Resolver, TorchRuledOutError
 from cudaenv.environments.torch_install import torch_requirements, wheel_requirement
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.project.dependency import IMPORT, Dependency, from_line
 from cudaenv.project.need import Evidence
-from cudaenv.setup.plan import Plan
+from cudaenv.setup.options import SetupOptions
+from cudaenv.setup.plan import Plan, make_plan
 from cudaenv.setup.record import Record, version_in
 from cudaenv.sources import torch_wheels
 from cudaenv.sources.python_index import PythonIndex
@@ -55,6 +56,8 @@ class Resolution:
     def resolve(self) -> None:
         if not (self._earlier or self._plan.lock) and numbers(self._plan.solution.python) >= OLDEST_FOR_UV:
             self._resolve([])
+        if self._resolver:  # from here on, torch is being installed
+            self._resolver.is_torch_open = False
 
     def release_of(self, step: BuildStep) -> str | None:
         """Of a package that is built from the index's sdist, where that is known."""
@@ -154,6 +157,7 @@ class Resolution:
         interpreter = plan.existing or venv.base_python(self._store, solution.python)
         resolver = Resolver(self._store, interpreter, plan.day, plan.options.nearest, self._scratch)
         resolver.left_out |= self._left_out()
+        resolver.is_torch_open = plan.is_torch_open
         resolver.has_toolchain = plan.packages.needs_toolkit
         lines = torch_requirements(solution)
         if plan.installed_torch:  # with all that came with it
@@ -199,3 +203,17 @@ class Resolution:
         return {
             name: one.version for name, one in packages_of(interpreter).items() if name not in ruled_out and one.version
         }
+
+
+def resolved_plan(store: Store, options: SetupOptions, scratch: Path) -> tuple[Plan, Resolution]:
+    """A package's bounds on torch show only when it is resolved, and then torch is chosen once more."""
+    plan = make_plan(store, options)
+    resolution = Resolution(store, plan, scratch)
+    try:
+        resolution.resolve()
+    except TorchRuledOutError as error:
+        plan = make_plan(store, options, error.bounds)
+        plan.warnings.append(str(error))
+        resolution = Resolution(store, plan, scratch)
+        resolution.resolve()
+    return plan, resolution

@@ -127,6 +127,22 @@ def test_a_release_with_an_invalid_tag_or_invalid_metadata_is_passed_over(machin
     assert (version_of(machine, "six"), version_of(machine, "pandas")) == ("1", "2")
 
 
+def test_a_packages_bounds_choose_a_torch_that_the_project_leaves_open(machine, index):
+    for name in ("numpy", "packaging"):
+        index.add(name, "1.26.4")
+    for version in ("2.1.2", "2.2.2"):
+        index.add("torch", version, tags=f"{index.abi}-{index.abi}-manylinux1_x86_64")
+    index.add("timm", "1", requires=["torch>=2,<2.2"])
+    write(machine.project / "requirements.txt", "torch\n")
+    assert set_up(machine, "--dry-run", "--json").json["torch"] == "2.2.2"
+    write(machine.project / "requirements.txt", "torch\ntimm==1\n")
+    planned = set_up(machine, "--dry-run", "--json").json
+    assert planned["torch"] == "2.1.2"
+    assert "timm needs torch<2.2" in planned["warnings"]
+    write(machine.project / "requirements.txt", "torch==2.2.2\ntimm==1\n")
+    assert "these lines cannot hold together" in set_up(machine, "--dry-run", code=1).stderr
+
+
 def test_pips_index_is_obeyed_and_the_projects_own_is_not(machine, index):
     index.add("six", "1")
     index.add("six", "2", place="theirs")
