@@ -9,7 +9,7 @@ from cudaenv.diagnose.explain import fixes, rules
 from cudaenv.diagnose.explain.exception import last_exception
 from cudaenv.diagnose.explain.excerpt import excerpt
 from cudaenv.diagnose.explain.first_error import first_error
-from cudaenv.diagnose.explain.in_project import why_not_build
+from cudaenv.diagnose.explain.in_project import fitted_to_project
 from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.project_faults import project_fault
 from cudaenv.diagnose.explain.python_faults import installer_fault, program_fault, python_fault
@@ -46,9 +46,7 @@ class _Match(NamedTuple):
 def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
     """A `job` is given by cudaenv's own builds, which know what they were building."""
     verdict = _by_the_log(log, summary, job)
-    if not job and (instead := why_not_build(verdict.fix.partition("\n")[0], summary)):
-        return verdict._replace(fix=f"{summary.set_up}\n{instead}")
-    return verdict
+    return verdict if job else verdict._replace(fix=fitted_to_project(verdict.fix, summary))
 
 
 def _by_the_log(log: BinaryIO, summary: EnvironmentSummary, job: Job | None) -> Verdict:

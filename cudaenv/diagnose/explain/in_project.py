@@ -1,35 +1,59 @@
-"""Why `cudaenv build` would fail or take the wrong sources in this project, so that a fix must be `setup`."""
+"""A fix that would fail in this project, or take the wrong sources, gives way to one that would not."""
 
+import os
 import re
 import shlex
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from cudaenv.catalog import recipes
 from cudaenv.diagnose.summary import EnvironmentSummary
-from cudaenv.project.extensions import find_targets
+from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.host_extensions import host_targets
 from cudaenv.project.metadata import declared_names
+from cudaenv.project.obstacles import TargetSources
 from cudaenv.project.submodules import missing_submodules
 
+_BUILD = re.compile(r"(?:^|&& )cudaenv build\b(?: --editable)?(?: ('[^']*'|[^\s-]\S*))?")
 
-def why_not_build(command: str, summary: EnvironmentSummary) -> str | None:
-    """`command` is the first line of a fix. The answer says what `setup` does in its place."""
-    if not (summary.root and (found := re.search(r"(?:^|&& )cudaenv build\b(.*)", command))) or "--venv" in command:
-        return None
-    words = [word for word in shlex.split(found[1]) if not re.fullmatch(r"--\w+|[\d.a]+", word)]
-    targets, submodules = find_targets(summary.root), missing_submodules(summary.root)
-    scripts = [text for target in targets for text in target.scripts().values()]
-    if words:
-        name = re.split(r"[^\w.-]", words[0])[0]
-        recipe = recipes.named(name)
-        own = {canonicalize_name(one) for text in scripts for one in declared_names(text)}
-        awaited = [recipes.of_address(one.url) or recipes.named(one.folder.name) for one in submodules]
-        is_carried = recipe and (recipe.name in own or recipe in awaited)
-        return f"it builds the project's own copy of {name}" if is_carried else None
-    if not (targets or host_targets(summary.root) or "git submodule" in command):
-        return "the project holds no extension; it fetches and builds those that the project needs"
+
+def fitted_to_project(fix: str, summary: EnvironmentSummary) -> str:
+    command, root = fix.partition("\n")[0], summary.root
+    build = _BUILD.search(command)
+    if not root or not (build or command.startswith("cudaenv sync")) or "--venv" in command:
+        return fix
+    targets = find_targets(root)
     has_torch = summary.torch or any(one.name == "torch" for one in summary.packages)
-    if not has_torch and any(re.search(r"(?m)^\s*(import|from) torch\b", text) for text in scripts):
-        return "there is no torch here; it installs the project's, and builds for that"
+    if not has_torch and any(_uses_torch(root, target) for target in targets):
+        return f"{summary.set_up}\nthere is no torch here; it installs the project's, and builds for that"
+    if build and build[1]:
+        return _with_own_copy(command, build[1], targets, root, summary) or fix
+    if build and not (targets or host_targets(root) or "git submodule" in command):
+        return f"{summary.set_up}\nthe project holds no extension; it fetches and builds those that the project needs"
+    return fix
+
+
+def _uses_torch(root: Path, target: BuildTarget) -> bool:
+    sources = TargetSources(root, target)
+    pattern = r'(?m)^\s*(?:(?:import|from) torch\b|#\s*include\s*[<"](?:torch/|ATen/|THC?[/.]))'
+    return bool(sources.find(pattern, sources.scripts | sources.texts))
+
+
+def _with_own_copy(
+    command: str, word: str, targets: list[BuildTarget], root: Path, summary: EnvironmentSummary
+) -> str | None:
+    """The index may have the original of a project's fork, or a stranger's package of that name."""
+    name = canonicalize_name(re.split(r"[^\w.-]", word.strip("'"))[0])
+    if word.strip("'").startswith((".", "/", "~", "git+")):
+        return None
+    for submodule in missing_submodules(root):
+        recipe = recipes.of_address(submodule.url)
+        if name in (canonicalize_name(submodule.folder.name), recipe and recipe.name):
+            return f"{summary.set_up}\nit fetches the project's own copy of {name}, and builds that"
+    for target in targets:
+        if name in {canonicalize_name(one) for text in target.scripts().values() for one in declared_names(text)}:
+            folder = Path(os.path.relpath(target.folder, summary.directory or root)).as_posix()
+            place = shlex.quote(folder if folder.startswith(".") else f"./{folder}")
+            return f"{command.replace(f' {word}', f' {place}')}\nthe project has its own copy of {name}"
     return None
