@@ -16,6 +16,7 @@ from cudaenv.catalog import repairs
 from cudaenv.compiler.journal import read_repairs
 from cudaenv.machine.binaries import gpu_code, is_module
 from cudaenv.machine.programs import on_path
+from cudaenv.project.obstacles import TargetSources
 
 _LONGEST_ARGUMENT = 100_000
 _OUTPUTS = (".so", ".pyd", ".o", ".obj", ".a", ".exe")
@@ -24,7 +25,8 @@ _OUTPUTS = (".so", ".pyd", ".o", ".obj", ".a", ".exe")
 def build_script(attempt: Attempt) -> Built:
     target = attempt.sources.target
     command, text, made = script_command(target), read_text(target.file), {}
-    tools = requirements.supply(attempt, ["setuptools", "wheel", "ninja"]) if "setup.py" in text else None
+    inner = TargetSources(attempt.sources.root, target._replace(kind="python", file=target.folder / "setup.py"))
+    tools = requirements.supply(attempt, requirements.python_requirements(inner)) if "setup.py" in text else None
     if command[0] == "bash" and len(text) < _LONGEST_ARGUMENT:
         runs_fixed_path = re.search(r"(?m)^[^#\n]*(/usr/local/cuda[\d.-]*/+bin|=\W?/usr/local/cuda)", text)
         if attempt.environment.options.repair and runs_fixed_path and "'/usr/local" not in text:

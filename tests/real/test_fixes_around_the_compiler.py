@@ -118,3 +118,12 @@ def test_an_option_or_a_folder_that_the_build_leaves_out(own_root, code, reason)
     extension(machine.pin("12.1\narch=8.0\n"), code=code)
     fix = fix_for(machine, "cudaenv exec python setup.py build_ext", reason)
     assert is_cured(machine, fix, "python -c \"import k; print('it runs')\"")
+
+
+def test_a_script_with_the_line_endings_of_windows_whose_setup_py_needs_cython(plain):
+    script = "cd src\r\nnvcc -c k.cu\r\ncd ..\r\n\r\npython setup.py build_ext --inplace\r\n"
+    setup = "from Cython.Build import cythonize\nfrom setuptools import setup\nsetup(ext_modules=cythonize('m.pyx'))\n"
+    files = {"make.sh": script.encode(), "setup.py": setup, "src/k.cu": "__global__ void f() {}\n", "m.pyx": "n = 7\n"}
+    write_tree(plain.project, files)
+    fix = fix_for(plain, "bash make.sh", None)
+    assert is_cured(plain, fix, "python -c \"import m; print('it runs')\"")
