@@ -159,6 +159,11 @@ def test_build_isolation(log):
         ("CMake Error at CMakeLists.txt:9 (message):\n  CUDA is required", "cuda-home-unset"),
         ("ld: warning: libcudart.so.10.2, needed by a.so, not found\nundefined reference to `f'", "stale-cuda-build"),
         ("/a/conda/envs/b/targets/x86_64-linux/include/cuda/std/a.h(9): error: bad call", "mixed-cuda-installs"),
+        ("ImportError: libtorch.so: cannot open shared object file", "torch-abi-mismatch"),
+        ("ImportError: libc10.so: cannot open shared object file", "not-toolchain"),
+        ('a.cpp:5:9: error: macro "AT_ASSERT" passed 3 arguments, but takes just 1', "torch-api-removed"),
+        ("RuntimeError: CUDA call failed", "no-kernel-image"),
+        ("UserWarning: Failed to build CUDA kernels for warp.", "not-toolchain"),
         ("collect2: fatal error: ld terminated with signal 9", "not-toolchain"),
         (
             'No CUDA runtime is found\n  File "setup.py", line 9, in <module>\nException: it cannot be built for a CPU',
@@ -322,7 +327,12 @@ WITH_TORCH = {"torch": "2.3.1", "torch_cuda": "12.1", "cuda": "12.1"}
         (NO_NVCC, FORK, {}, "cudaenv setup --nearest"),
         (NO_NVCC, "", WITH_TORCH, "cudaenv setup --nearest"),
         (f"{NO_NVCC}\nFailed building wheel for mamba-ssm", FORK, WITH_TORCH, "cudaenv build ."),
-        (f"{NO_NVCC}\nFailed building wheel for mine", FORK.replace("mamba_ssm", "mine"), WITH_TORCH, "cudaenv build ."),
+        (
+            f"{NO_NVCC}\nFailed building wheel for mine",
+            FORK.replace("mamba_ssm", "mine"),
+            WITH_TORCH,
+            "cudaenv build .",
+        ),
         ('File "build.py", line 1, in <module>\nsh: nvcc: not found', FORK, {}, "cudaenv setup --nearest"),
         (f"{NO_NVCC}\nFailed building wheel for mamba-ssm", "", WITH_TORCH, "cudaenv build mamba-ssm"),
         ("a.cu(3): error: identifier 'TORCH_CHECK' is undefined", FORK, WITH_TORCH, "cudaenv setup --nearest --fresh"),
@@ -357,6 +367,9 @@ def test_a_fix_suits_what_is_here():
     assert "7.0" not in fix(no_list, cuda="13.0")
     assert fix(no_list, cuda="13.0", gpus=(89,)) == "cudaenv local --arch 8.9 && cudaenv build"
     assert fix("CUDA_cufft_LIBRARY (ADVANCED)", cuda="12.1") == "cudaenv install --with cufft && cudaenv build"
+    no_cuda = "RuntimeError: Attempting to deserialize object on a CUDA device but torch.cuda.is_available() is False"
+    assert fix(no_cuda, torch="2.3.1").startswith("pip install torch==2.3.1 --force-reinstall")
+    assert fix(no_cuda, torch="2.3.1", torch_cuda="12.1") == "cudaenv doctor"
     no_image = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
     here = {"cuda": "12.1", "torch": "2.3.1", "torch_cuda": "12.1"}
     assert fix(no_image, **here, gpus=(86,)) == "cudaenv build"

@@ -191,6 +191,8 @@ def _torches(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, st
     is_known = summary.torch and summary.torch_cuda and facts.torch(summary.torch)
     if command and summary.gpus and is_known and (minor(str(summary.torch)), summary.torch_cuda) not in runnable:
         values["torch_for_gpu"] = command
+    if command and summary.torch and not summary.torch_cuda:
+        values["torch_with_cuda"] = command
     if "last_torch" in known:
         values["old_torch"] = facts.newest_patch(known["last_torch"])
     if summary.torch and (row := facts.torch(summary.torch)):
