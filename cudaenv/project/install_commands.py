@@ -109,6 +109,8 @@ class _File:
                     yield from filter(None, [from_conda(word, evidence, rank)])
                 elif word.startswith(".") or word.rstrip("/").partition("/")[0] in self._clones:
                     yield from self._local(word, evidence, rank)
+                elif word.startswith("git+") and "#subdirectory" not in word and self._is_own_address(word):
+                    yield from filter(None, [from_line(".", evidence, rank, (self._root,))])
                 elif "$" not in word and "{" not in word:
                     line = f"-e {word}" if word in editable else word
                     yield from filter(None, [from_line(line, evidence, rank, (self._root, self._folder))])
@@ -116,7 +118,7 @@ class _File:
     def _enter(self, target: str) -> None:
         parts = [part for part in Path(target).parts if not part.startswith("$")]
         clone = next((number for number, part in enumerate(parts) if part in self._clones), None)
-        if clone is not None and not self._is_this_project(parts[clone]):
+        if clone is not None and not self._is_own_address(self._clones[parts[clone]]):
             self._inside = self._clones[parts[clone]], "/".join(parts[clone + 1 :])
         elif self._inside and ".." not in parts and not os.path.isdir(self._root / target):
             self._inside = self._inside[0], "/".join(filter(None, [self._inside[1], *parts]))
@@ -148,14 +150,17 @@ class _File:
         self._folder, self._inside = before
         yield from filter(None, [from_line(line, evidence, rank, (self._root,))])
 
-    def _is_this_project(self, folder: str) -> bool:
-        """Instructions begin by cloning the repository that holds them."""
-        address = re.sub(r"(\.git)?/?(@[^/]*)?$", "", self._clones[folder]).lower()
-        name = re.sub(r"\W|_", "", address.rpartition("/")[2])
+    def _is_own_address(self, address: str) -> bool:
+        """Instructions begin by cloning or installing the repository that holds them."""
         config = self._root / ".git/config"
-        origin = re.sub(r"\W|_", "", read_limited(config).lower()) if os.path.isfile(config) else ""
-        own = re.sub(r"(-master|-main)$|\W|_", "", self._root.name.lower())
-        return name == own or (bool(name) and name in origin.partition("submodule")[0])
+        remotes = read_limited(config).partition("[submodule")[0] if os.path.isfile(config) else ""
+        own = [re.sub(r"-(master|main)$", "", self._root.name), *re.findall(r"(?m)^\s*url *= *(\S+)", remotes)]
+        return _repository_name(address) in map(_repository_name, own)
+
+
+def _repository_name(address: str) -> str:
+    path = re.sub(r"(\.git)?/?(@[^/]*)?$", "", address.partition("#")[0])
+    return re.sub(r"\W|_", "", path.rpartition("/")[2].lower())
 
 
 def _operands(arguments: str) -> Iterator[str]:

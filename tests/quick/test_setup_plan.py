@@ -123,6 +123,13 @@ def test_an_address_with_a_marker_counts_only_on_its_system(machine):
     assert [(row["name"], row["source"]) for row in found["packages"]] == [("here", "url")]
 
 
+def test_the_projects_own_address_in_its_readme_means_the_checkout(machine):
+    commands = "".join(f"    pip install git+https://example.org/lab/{name}.git\n" for name in ("LabTools", "tools"))
+    write(machine.project / ".git/config", '[remote "origin"]\n\turl = git@example.org:lab/lab-tools.git\n')
+    found = plan(machine, {"README.md": commands, "setup.py": "setup(name='own')", "main.py": MAIN})
+    assert [row["name"] for row in found["packages"] if row["source"] == "git"] == ["tools"]
+
+
 def test_a_repository_that_two_lines_name_differently_is_built_once(machine):
     address = "git+https://example.org/lab/tools.git#subdirectory=python"
     files = {"requirements.txt": f"{address}&egg=labtools\n", "README.md": f"```\npip install '{address}'\n```\n"}
