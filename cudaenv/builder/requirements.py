@@ -36,7 +36,7 @@ def python_requirements(sources: TargetSources) -> list[str]:
     """Those that it declares, and those that old scripts import without saying so."""
     text, folder = sources.script_text, sources.target.folder
     declared = declared_requirements(folder)
-    found = ["setuptools<81" if "pkg_resources" in text else "setuptools", "wheel", "ninja"]
+    found = [setuptools_for(text), "wheel", "ninja"]
     found += [name for name in _OFTEN_UNDECLARED if re.search(rf"(?m)^\s*(import|from) {name}\b", text)]
     found += [line for _, line in setup_arguments(sources.scripts[sources.target.file], "setup_requires")]
     generated = [[path.with_suffix(one) for one in (".c", ".cpp")] for path in cython_sources(sources)]
@@ -47,6 +47,10 @@ def python_requirements(sources: TargetSources) -> list[str]:
     if uses_cmake and "cmake" not in str(declared):
         found.append("cmake<4")
     return [*found, *declared]
+
+
+def setuptools_for(script: str) -> str:
+    return "setuptools<81" if "pkg_resources" in script else "setuptools"
 
 
 def cython_sources(sources: TargetSources) -> list[Path]:

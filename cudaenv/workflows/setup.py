@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import read_text
+from cudaenv.base.files import read_text, write_atomically
 from cudaenv.base.log import Log
 from cudaenv.base.reporter import Status
 from cudaenv.base.text import digest, redact
@@ -18,6 +18,7 @@ from cudaenv.builder.hardware import choose_architectures
 from cudaenv.builder.options import BuildOptions
 from cudaenv.builder.plan import BuildStep, requirement_step
 from cudaenv.builder.releases import within_stated_range
+from cudaenv.builder.requirements import setuptools_for
 from cudaenv.builder.run import Result, run_steps
 from cudaenv.builder.undo import change
 from cudaenv.compiler import journal
@@ -32,6 +33,7 @@ from cudaenv.install.request import InstallRequest, Origin, Size
 from cudaenv.machine.binaries import is_module
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.machine.programs import system_program
+from cudaenv.project.c_code import text_of
 from cudaenv.project.detect import Project
 from cudaenv.project.need import Need
 from cudaenv.project.needs import read_needs
@@ -253,7 +255,12 @@ def _install_plain_folders(store: Store, plan: Plan, installer: Installer, log: 
         with guarding(store, [folder]) as journals:
             events = journals / "install.jsonl"
             journal.record(events, "started")
-            works = log.run(installer.install("--no-deps", "--editable", folder), installer.environ(), plan.root)
+            options = []
+            if installer.uses_uv:  # it would build with today's setuptools
+                write_atomically(journals / "tools.txt", setuptools_for(text_of(folder / "setup.py")))
+                options = ["--build-constraints", (journals / "tools.txt").as_uri()]
+            command = installer.install("--no-deps", "--editable", folder, *options)
+            works = log.run(command, installer.environ(), plan.root)
         if not works:
             error = (first_error(read_text(log.path)) or [log.last_line])[0]
             store.reporter.warn(f"{folder} could not be installed as a package: {error}; see {log.path}")

@@ -108,3 +108,10 @@ def test_code_that_is_newer_than_its_list_of_packages_is_told_its_own_date(own_r
     fix = "cudaenv setup --nearest --fresh --date 2022-06-01"
     assert f"\nfix: {fix}\n" in machine.cudaenv("setup", "--yes", code=1).stderr
     machine.sh(f"{fix} --yes")
+
+
+def test_a_project_whose_script_needs_pkg_resources_is_installed(own_root):
+    script = "import pkg_resources, setuptools\nsetuptools.setup(name='a', py_modules=['a'], package_dir={'': 'src'})\n"
+    machine = dated(own_root, {"setup.py": script, "src/a.py": "n = 7", "requirements.txt": "six\n"}, "2023-06-01")
+    assert "could not be installed" not in machine.cudaenv("setup", "--yes").stderr
+    assert machine.cudaenv("run", "python", "-c", "import a; print(a.n)").lines == ["7"]
