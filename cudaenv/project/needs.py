@@ -84,7 +84,7 @@ class _Reader:
         unresolved: dict[str, Evidence] = {}
         for one in imports:
             if not self._is_provided(one, packages):
-                if found := self._imported(one):
+                if found := self._imported(one) or _listed_aside(one, listed.optional):
                     packages.append(found)
                 elif one.when != "call":
                     unresolved.setdefault(one.module[0], self._evidence(one))
@@ -253,6 +253,13 @@ def _generation(name: str, listed: set[str], specifier: str, imported: set[str],
         return "1" if not stated[2] and change.version not in SpecifierSet(specifier) else stated[2] or change.version
     is_old = f"{name}-full" in listed or imported & set(change.removed) or (day and str(day) < change.date)
     return "1" if is_old else change.version
+
+
+def _listed_aside(one: Import, optional: list[Dependency]) -> Dependency | None:
+    """The project's own word for a name that no table has, as in a requirements_train.txt."""
+    name = canonicalize_name(one.module[0])
+    found = next((other for other in optional if other.name == name and other.group != LEFT_OUT), None)
+    return found._replace(group=None) if found and one.when != "call" else None
 
 
 def _names(one: Dependency) -> set[str]:

@@ -130,6 +130,12 @@ def test_the_projects_own_address_in_its_readme_means_the_checkout(machine):
     assert [row["name"] for row in found["packages"] if row["source"] == "git"] == ["tools"]
 
 
+def test_an_import_that_no_table_has_is_taken_from_an_optional_list(machine):
+    files = {"requirements.txt": "six\n", "requirements_extra.txt": "lab_curves==1.4\nlab_plots\n"}
+    found = plan(machine, files | {"train.py": "import lab_curves\n" + MAIN})
+    assert sorted(row["requirement"] for row in found["packages"]) == ["lab_curves==1.4", "six"]
+
+
 def test_a_repository_that_two_lines_name_differently_is_built_once(machine):
     address = "git+https://example.org/lab/tools.git#subdirectory=python"
     files = {"requirements.txt": f"{address}&egg=labtools\n", "README.md": f"```\npip install '{address}'\n```\n"}
