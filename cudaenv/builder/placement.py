@@ -46,12 +46,18 @@ class Placer:
         self._starts = {root, started_in}  # where the user will start Python
         self._texts = {path: text_of(path) for path in source_files(root) if path.suffix == ".py"}
 
-    def placements(self, module: str, layout: Layout, editable: bool) -> list[Placement]:
+    def placements(self, module: str, layout: Layout, editable: bool, others: list[str]) -> list[Placement]:
+        """`others` are all the modules of its setup()."""
         *package, leaf = module.split(".")
         in_place = layout.folder_of(package)
         found = {in_place: "the install is editable"} if editable else {}
         top = layout.folder_of(package[:1]) if package else None
+        has_namesake = any(other != module and other.rpartition(".")[2] == leaf for other in others)
         for folder, place in self._importers(leaf, layout.folder, package):
+            # Many modules are called _C or _backend, and an import means the one of its own package.
+            is_anothers = has_namesake and not (package and folder.parts[-len(package) :] == tuple(package))
+            if folder != in_place and (is_anothers or self._has_own_setup(folder, layout.folder)):
+                continue
             # Within the package that is installed, a relative import finds the installed module.
             if not (top and place.path.is_relative_to(top)) or folder != in_place:
                 found.setdefault(folder, f"{self._shown(place.path)}:{place.line} imports it from there")
@@ -75,6 +81,10 @@ class Placer:
                 )
                 if folder and not ((folder / f"{leaf}.py").exists() or (folder / leaf / "__init__.py").exists()):
                     yield folder, place
+
+    def _has_own_setup(self, folder: Path, target: Path) -> bool:
+        inner = (one for one in (folder, *folder.parents) if one != target and one.is_relative_to(target))
+        return any("ext_modules" in self._texts.get(one / "setup.py", "") for one in inner)
 
     def _why_it_hides(self, top: Path, name: str) -> str | None:
         """A Python that finds the checkout's package first never sees the installed one."""

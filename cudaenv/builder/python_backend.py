@@ -99,16 +99,16 @@ class _Placements:
 
     def of(self, modules: list[str]) -> list[Placement]:
         for module in (module for module in modules if module not in self._known and self._attempt.step.path):
-            self._known[module] = self._announced(module)
+            self._known[module] = self._announced(module, modules)
         return [placement for module in modules for placement in self._known.get(module, [])]
 
-    def _announced(self, module: str) -> list[Placement]:
+    def _announced(self, module: str, modules: list[str]) -> list[Placement]:
         environment, sources = self._attempt.environment, self._attempt.sources
         context, folder = environment.store.context, sources.target.folder
         root = sources.root if folder.is_relative_to(sources.root) else folder
         self._placer = self._placer or Placer(root, context.directory, environment.interpreter.suffix)
         editable = self._attempt.step.editable and self.by_setuptools
-        found = self._placer.placements(module, self.layout, editable)
+        found = self._placer.placements(module, self.layout, editable, modules)
         for _, place, reason in found:
             shown = os.path.relpath(place, context.directory)
             if not _is_writable(place):

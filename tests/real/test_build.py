@@ -1,6 +1,7 @@
 """`cudaenv build` with real compilers, and no GPU."""
 
 import os
+import re
 import shutil
 import tarfile
 
@@ -166,6 +167,26 @@ def test_two_calls_of_setup_and_an_import_from_the_build_folder(plain):
     assert "k will also be put in libs/ops/build/lib/: libs/ops/use.py:1 imports it from there" in done.stderr
     assert plain.run("python", "-c", "from libs.ops.use import k; print(k.answer)").lines == ["5"]
     plain.run("pip", "show", "first", "k")
+
+
+def test_modules_of_one_name_stay_in_their_own_packages(plain):
+    root = extension(plain.project, before="more['packages'] = ['a', 'b']", answer="WHICH")
+    script = (root / "setup.py").read_text().replace('"-c", "k.cu"', '"-c", "k.cu", f"-DWHICH={extension.name[0]!r}"')
+    write(
+        root / "setup.py", script.replace('Extension(module, ["k.cu"])', "*(Extension(n, []) for n in ('a.k', 'b.k'))")
+    )
+    inner = extension(root / "projects/c", answer="'c'", before="module = 'pack.k'; more['packages'] = ['pack']")
+    write(inner / "setup.py", (inner / "setup.py").read_text().replace('name="k"', 'name="inner"'))
+    for package in (root / "a", root / "b", inner / "pack"):
+        write(package / "__init__.py", "from . import k\n")
+    said = plain.cudaenv("build", "--editable").stderr
+    assert sorted(re.findall(r"(\S+) will also be put in (\S+):", said)) == [
+        ("a.k", "a/"),
+        ("b.k", "b/"),
+        ("pack.k", "projects/c/pack/"),
+    ]
+    code = "import a, b, pack; print(*(chr(one.k.answer) for one in (a, b, pack)))"
+    assert plain.run("python", "-c", code).lines == ["a b c"]
 
 
 def test_editable_with_an_old_setuptools(own_root):
