@@ -124,11 +124,13 @@ def _confirm(yes: bool) -> None:
 
 def _conclude(store: Store, plan: Plan, outcome: Outcome, as_json: bool) -> int:
     failed = [check for check in outcome.checks if check.error]
+    has_failed_build = any(result.failure for result in outcome.results)
     for check in failed:
-        fix = f"\nfix: {found}" if (found := _fix_for(store, plan, check)) else ""
+        found = None if has_failed_build else _fix_for(store, plan, check)  # that build has its own fix
+        fix = f"\nfix: {found}" if found else ""
         store.reporter.note(f"cudaenv: the imports of {check.entry} fail: {check.error}{fix}\nlog: {check.log}")
     working = [check.entry for check in outcome.checks if not check.error]
-    is_whole = not failed and not any(result.failure for result in outcome.results)
+    is_whole = not failed and not has_failed_build
     if working:
         following = f"; next: cudaenv run python {shlex.quote(working[0])}" if is_whole else ""
         click.echo(f"the imports of {', '.join(working)} work{following}", err=as_json)
