@@ -79,7 +79,7 @@ class Placer:
                 folder = next(
                     (one for one in self._resolved(place, parents, target) if one.is_relative_to(target)), None
                 )
-                if folder and not ((folder / f"{leaf}.py").exists() or (folder / leaf / "__init__.py").exists()):
+                if folder and not any(path.exists() for path in _python_providing(folder, leaf)):
                     yield folder, place
 
     def _has_own_setup(self, folder: Path, target: Path) -> bool:
@@ -114,3 +114,8 @@ class Placer:
 
     def _shown(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._root)).as_posix()
+
+
+def _python_providing(folder: Path, leaf: str) -> list[Path]:
+    """The last is for `from .defaults import _C`, which takes a variable from a module."""
+    return [folder / f"{leaf}.py", folder / leaf / "__init__.py", *([] if folder.is_dir() else [Path(f"{folder}.py")])]

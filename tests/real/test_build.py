@@ -179,6 +179,8 @@ def test_modules_of_one_name_stay_in_their_own_packages(plain):
     write(inner / "setup.py", (inner / "setup.py").read_text().replace('name="k"', 'name="inner"'))
     for package in (root / "a", root / "b", inner / "pack"):
         write(package / "__init__.py", "from . import k\n")
+    write(inner / "pack/defaults.py", "k = 1\n")
+    write(inner / "pack/config.py", "from .defaults import k\n")
     said = plain.cudaenv("build", "--editable").stderr
     assert sorted(re.findall(r"(\S+) will also be put in (\S+):", said)) == [
         ("a.k", "a/"),
