@@ -150,7 +150,7 @@ def _fix_for(store: Store, plan: Plan, check: Check) -> str | None:
         return verdict.fix
     changed = last_change_of_code(Project(store.context))
     is_newer = plan.day and changed and changed - plan.day > _A_FEW_RELEASES
-    if plan.options.python or plan.lock or plan.bundle or not is_newer:
+    if plan.options.python or plan.lock or plan.bundle or not is_newer or verdict.cause == "torch-api-removed":
         return None
     arch = f" --arch {shlex.quote(plan.options.arch)}" if plan.options.arch else ""
     return f"{summary.set_up} --fresh --date {changed}{arch}\nits code is newer than the packages of {plan.day}"
