@@ -48,6 +48,7 @@ def regenerate(extensions: "list[Any]", folder: str) -> None:
             _supply_old_types(sources, folder)
             extension.cython_c_in_temp = True
             extension.include_dirs = [*extension.include_dirs, *_folders(sources)]
+        extension.include_dirs = [*extension.include_dirs, *_numpys_headers()]
         if any(map(_was_for_cython_0, sources)):
             extension.cython_directives = {"language_level": 2, **getattr(extension, "cython_directives", {})}
 
@@ -61,6 +62,11 @@ def _written_anew(extension: Any, source: str) -> str:
 
 def _folders(sources: "list[str]") -> "list[str]":
     return sorted({os.path.dirname(os.path.abspath(path)) for path in sources})
+
+
+def _numpys_headers() -> "list[str]":
+    """Scripts count on a system whose Python has them in its own folder."""
+    return [importlib.import_module("numpy").get_include()] if importlib.util.find_spec("numpy") else []
 
 
 def _generator(path: str) -> str:
