@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaenv.base.files import read_text
+from cudaenv.base.files import read_text, write_atomically
 from cudaenv.base.log import Log
 from cudaenv.base.text import digest
 from cudaenv.builder.slices import slice_command
@@ -15,6 +15,7 @@ from cudaenv.machine.interpreter import Interpreter
 from cudaenv.project.slices import imports_program
 from cudaenv.store.entries import Store
 
+_PTH_NAME = "cudaenv-project.pth"
 _ABOUT_THE_GPU = re.compile(r"(?i)cuda|gpu|nvidia|AssertionError$")
 
 
@@ -46,6 +47,20 @@ def check_entry(
             store.reporter.note(f"the imports of {entry.name} ask for a GPU, so torch was made to report one")
             error, log = further, other
     return Check(_shown(entry, root), error, log.path)
+
+
+def put_root_on_path(store: Store, interpreter: Interpreter, root: Path, checks: list[Check]) -> bool:
+    """In place of a README's `export PYTHONPATH=.`, if a script lacks a module that lies there. Says whether it did."""
+    path = interpreter.site / _PTH_NAME
+    lacking = (re.search(r"No module named '?(\w+)", check.error or "") for check in checks)
+    names = [
+        one[1] for one in lacking if one and (any((root / one[1]).glob("**/*.py")) or (root / f"{one[1]}.py").is_file())
+    ]
+    if path.exists() or not names:
+        return False
+    write_atomically(path, f"# Written by `cudaenv setup`, format 1.\n{os.path.relpath(root, interpreter.site)}\n")
+    store.reporter.note(f"the project's root is put on the environment's path, since {names[0]} is imported from there")
+    return True
 
 
 def _error_of(command: list[str], environ: dict[str, str], root: Path, log: Log) -> str | None:

@@ -42,7 +42,7 @@ from cudaenv.selection import pin
 from cudaenv.selection.pin import NEAREST, ON, PIN_NAME, SYSTEM, Request
 from cudaenv.selection.select import select
 from cudaenv.setup.bundle import Bundle
-from cudaenv.setup.check import Check, check_entry
+from cudaenv.setup.check import Check, check_entry, put_root_on_path
 from cudaenv.setup.packages import sort_packages
 from cudaenv.setup.plan import Plan
 from cudaenv.setup.record import Record
@@ -93,6 +93,8 @@ def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, r
     if plan.options.python and (plan.root / PIN_NAME).exists():
         attach(store, interpreter, plan.root)
     checks = _check(store, plan, interpreter, scratch)
+    if not plan.options.python and put_root_on_path(store, interpreter, plan.root, checks):
+        checks = _check(store, plan, interpreter, scratch)
     return Outcome(results, checks, {name: one.version for name, one in packages_of(interpreter).items()})
 
 

@@ -143,6 +143,14 @@ def test_a_packages_bounds_choose_a_torch_that_the_project_leaves_open(machine, 
     assert "these lines cannot hold together" in set_up(machine, "--dry-run", code=1).stderr
 
 
+def test_a_script_in_a_folder_finds_the_package_in_the_root_also_after_a_move(machine, index):
+    write_tree(machine.project, {"tools/train.py": "import lab; print(lab.n)" + MAIN, "lab/__init__.py": "n = 7"})
+    assert "the project's root is put on the environment's path" in set_up(machine).stderr
+    assert "root is put" not in set_up(machine).stderr
+    moved = machine.project.rename(machine.folder / "moved")
+    assert machine.run(moved / ".venv/bin/python", "tools/train.py", cwd=moved).lines == ["7"]
+
+
 def test_pips_index_is_obeyed_and_the_projects_own_is_not(machine, index):
     index.add("six", "1")
     index.add("six", "2", place="theirs")
