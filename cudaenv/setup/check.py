@@ -52,10 +52,9 @@ def check_entry(
 def put_root_on_path(store: Store, interpreter: Interpreter, root: Path, checks: list[Check]) -> bool:
     """In place of a README's `export PYTHONPATH=.`, if a script lacks a module that lies there. Says whether it did."""
     path = interpreter.site / _PTH_NAME
-    lacking = (re.search(r"No module named '?(\w+)", check.error or "") for check in checks)
-    names = [
-        one[1] for one in lacking if one and (any((root / one[1]).glob("**/*.py")) or (root / f"{one[1]}.py").is_file())
-    ]
+    lacking = (re.search(r"No module named '?([\w.]+)", check.error or "") for check in checks)
+    places = {found[1]: root.joinpath(*found[1].split(".")) for found in lacking if found}
+    names = [name for name, place in places.items() if any(place.glob("**/*.py")) or Path(f"{place}.py").is_file()]
     if path.exists() or not names:
         return False
     write_atomically(path, f"# Written by `cudaenv setup`, format 1.\n{os.path.relpath(root, interpreter.site)}\n")

@@ -246,3 +246,8 @@ def test_only_one_distribution_writes_cv2(machine, index):
     write(machine.project / "requirements.txt", "opencv-contrib-python-headless==4.4\nalbumentations\n")
     assert "opencv-python-headless is left out" in set_up(machine).stderr
     assert (version_of(machine, "cv2"), list(machine.project.rglob("only_in_6.py"))) == ("4.4", [])
+
+
+def test_a_module_that_the_root_lacks_too_leaves_the_path_alone(machine, index):
+    write_tree(machine.project, {"train.py": "import lab.built" + MAIN, "lab/__init__.py": ""})
+    assert "root is put" not in set_up(machine, code=1).stderr
