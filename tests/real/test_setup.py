@@ -72,7 +72,14 @@ def test_compat_gives_detrs_descendants_the_empty_tensors_that_they_ask_for(with
         "y = _NewEmptyTensorOp.apply(x, [0, 3, *size]); y.sum().backward(); print(*y.shape, *x.grad.shape)"
     )
     assert with_torch.run("python", "-c", code).lines == ["0 3 7 10 0 3 5 7"]
-    assert with_torch.run("python", "-c", "from torch._six import PY2, PY37; print(PY2, PY37)").lines == ["False True"]
+
+
+def test_compat_gives_mask_rcnns_descendants_their_private_names(with_torch):
+    with_torch.pin("12.1\ncompat=on\n")
+    with_torch.cudaenv("attach")
+    code = "from torch._six import PY2, PY37; from torch.hub import _download_url_to_file as f\n"
+    code += "print(PY2, PY37, f.__name__)"
+    assert with_torch.run("python", "-c", code).lines == ["False True download_url_to_file"]
 
 
 def test_an_import_that_insists_on_a_gpu_passes_on_a_login_node_and_gets_the_truth_afterwards(with_torch):
