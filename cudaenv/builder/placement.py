@@ -1,7 +1,7 @@
 """Where in a checkout a compiled module must lie for the project's own code to import it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class Placer:
         self._starts = {root, started_in}  # where the user will start Python
         self._texts = {path: text_of(path) for path in source_files(root) if path.suffix == ".py"}
 
-    def placements(self, module: str, layout: Layout, editable: bool, others: list[str]) -> list[Placement]:
+    def placements(self, module: str, layout: Layout, editable: bool, others: Sequence[str] = ()) -> list[Placement]:
         """`others` are all the modules of its setup()."""
         *package, leaf = module.split(".")
         in_place = layout.folder_of(package)
