@@ -224,7 +224,7 @@ def test_a_script_that_is_meant_to_run_in_its_own_folder(machine, index):
     script = "import os\nos.sys.path.append('../')\nimport model" + MAIN
     write_tree(machine.project, {"model.py": "", "demo/show.py": script})
     assert "show.py must be run from its own folder, demo" in set_up(machine, "--entry", "demo/show.py").stderr
-    write(machine.project / "demo/show.py", "import model" + MAIN)
+    write_tree(machine.project, {"demo/show.py": "import layers" + MAIN, "lib/layers.py": "", "README.md": ""})
     fix = set_up(machine, "--entry", "demo/show.py", code=1).stderr.partition("\nfix: ")[2].splitlines()[0]
     machine.sh(fix)
     assert fix.endswith("demo/show.py")

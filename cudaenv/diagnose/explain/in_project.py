@@ -30,7 +30,8 @@ def fitted_to_project(fix: str, summary: EnvironmentSummary) -> str:
     if build and build[1]:
         return _with_own_copy(command, build[1], targets, root, summary) or fix
     if build and not (targets or host_targets(root) or "git submodule" in command):
-        return f"{summary.set_up}\nthe project holds no extension; it fetches and builds those that the project needs"
+        reason = "the project holds no extension; it fetches and builds those that the project needs"
+        return f"{summary.set_up}\n{reason}\nor, in the extension's own folder: {fix}"
     return fix
 
 
