@@ -7,54 +7,11 @@ import sys
 import threading
 import time
 
-import pytest
-from support import wheels
-from support.machine import need, write
+from support.index import MAIN, SPRING, set_up, version_of
+from support.machine import write
 from support.real import SYSTEM_PYTHON
-from support.replicas import torch_version, write_tree
-from support.server import Server, answer, hold_until
-
-MAIN = "\nif __name__ == '__main__':\n    pass\n"
-SPRING = ["--date", "2024-04-01"]
-
-
-class Index:
-    def __init__(self, machine, server):
-        self.python = ".".join(machine.run(need(SYSTEM_PYTHON), "--version").stdout.split()[1].split(".")[:2])
-        self.server, self.abi, self.has_dates = server, "cp" + self.python.replace(".", ""), True
-
-    def add(self, name, version, day="2024-01-01", requires=(), place="pypi", files=None, **more):
-        files = files or {f"{name}.py": f"version = {version!r}"}
-        dates = {"upload_time": f"{day}T00:00:00Z"} if self.has_dates else {}
-        return wheels.publish(self.server.folder / place, name, version, files, requires, **dates, **more)
-
-    def add_tools(self):
-        for name in ("pip", "setuptools", "wheel"):
-            self.add(name, "1")
-
-    def add_torch(self, local="", place="pypi", abi=None, **more):
-        files = {"torch/version.py": "from typing import Optional\n" + torch_version(f"2.2.2{local}", "11.8")}
-        tags = f"{self.abi}-{abi or self.abi}-manylinux1_x86_64"
-        return self.add("torch", f"2.2.2{local}", place=place, files=files, tags=tags, **more)
-
-
-@pytest.fixture
-def index(machine):
-    (machine.folder / "index").mkdir()
-    with Server(machine.folder / "index") as server:
-        machine.env |= {"CUDAENV_PYPI_MIRROR": f"{server.url}/pypi", "CUDAENV_TORCH_MIRROR": f"{server.url}/torch"}
-        index = Index(machine, server)
-        index.add_tools()
-        write(machine.project / ".python-version", index.python)
-        yield index
-
-
-def set_up(machine, *arguments, **options):
-    return machine.cudaenv("setup", "--yes", *SPRING, *arguments, **options)
-
-
-def version_of(machine, module):
-    return machine.cudaenv("run", "python", "-c", f"import {module}; print({module}.version)").stdout.strip()
+from support.replicas import write_tree
+from support.server import answer, hold_until
 
 
 def test_the_release_of_the_day_that_is_not_yanked_and_allows_this_python(machine, index):
