@@ -157,9 +157,13 @@ class PythonIndex:
     def size(self, file: IndexFile) -> int:
         return file.size or self._downloads.remote(file.url).seek(0, io.SEEK_END)
 
+    def opened(self, file: IndexFile) -> IO[bytes]:
+        """Only the parts that are read are fetched."""
+        return self._downloads.remote(file.url)
+
     def requirements(self, wheel: IndexFile) -> list[Requirement]:
-        """From the wheel's own metadata. Only that part of it is fetched."""
-        return requirements_in(self._downloads.remote(wheel.url), wheel.name)
+        """From the wheel's own metadata."""
+        return requirements_in(self.opened(wheel), wheel.name)
 
     def _rows(self, url: str) -> list[_Row]:
         url = url if "://" in url else Path(url).absolute().as_uri() + "/"
