@@ -105,3 +105,23 @@ def unstated_bounds(versions: dict[str, str]) -> list[str]:
 
 def known_breaks() -> list[KnownBreak]:
     return [KnownBreak(**{"removed": [], "errors": [], **row}) for row in _document()["breaks"]]
+
+
+def breaks_that_removed(name: str) -> list[KnownBreak]:
+    return [row for row in known_breaks() if any(f"{name}.".startswith(f"{one}.") for one in row.removed)]
+
+
+def is_restored_by_compat(name: str) -> bool:
+    rows = parse_toml((facts.DATA / "compat.toml").read_text(encoding="utf-8"))
+    holder, _, last = name.rpartition(".")
+    supplied = rows["modules"].get(holder, ())  # a table of attributes, or the name of another module
+    is_in_supplied = isinstance(supplied, str) or last in supplied
+    return name in rows["modules"] or is_in_supplied or last in rows["attributes"].get(holder, ())
+
+
+def first_python_with(name: str | None, error: str) -> str | None:
+    """By a name of the standard library, or by the statement that failed and its error."""
+    for python, row in _document()["pythons"].items():
+        if name in row["names"].split() or any(re.search(pattern, error) for pattern in row.get("errors", [])):
+            return str(python)
+    return None

@@ -37,3 +37,12 @@ def runnable_builds(gpus: list[int], driver: str | None) -> Iterator[tuple[facts
     """Oldest first."""
     builds = ((torch, cuda) for torch in facts.torch_minors() for cuda in torch.cuda if facts.is_plausible(cuda))
     return (build for build in builds if runs(*build, gpus, driver))
+
+
+def torch_range(minors: list[str]) -> str:
+    """A specifier for a run of minor releases. It is open at an end that is the catalog's own."""
+    known = [row.version for row in facts.torch_minors()]
+    if not minors:
+        return ""
+    later = known[known.index(minors[-1]) + 1 :]
+    return ",".join([f">={minors[0]}"] * (minors[0] != known[0]) + [f"<{one}" for one in later[:1]])

@@ -21,6 +21,7 @@ from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.environments.venv import project_lock
 from cudaenv.project.detect import Project, project_root
 from cudaenv.project.history import last_change_of_code
+from cudaenv.project.imports import is_dotted_name
 from cudaenv.project.needs import Requested
 from cudaenv.setup.bundle import served_from
 from cudaenv.setup.check import Check
@@ -28,7 +29,8 @@ from cudaenv.setup.options import SetupOptions
 from cudaenv.setup.plan import Plan, make_plan
 from cudaenv.setup.resolution import Resolution, resolved_plan
 from cudaenv.store.entries import Store
-from cudaenv.workflows.setup import Outcome, carry_out
+from cudaenv.workflows.mend import carry_out_and_mend
+from cudaenv.workflows.setup import Outcome
 from cudaenv.workflows.sync import without_active_environment
 
 _A_FEW_RELEASES = timedelta(days=180)
@@ -41,12 +43,26 @@ def _day(_context: click.Context, _option: click.Parameter, value: str | None) -
         raise click.BadParameter("give a day such as 2022-06-13, or `latest`") from None
 
 
+def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(map(is_dotted_name, values)):
+        raise click.BadParameter("give a module or a name in one, such as diffusers.utils.randn_tensor")
+    return values
+
+
 @click.command("setup")
 @click.option(
     "--entry",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A script that must start.",
+)
+@click.option(
+    "--import",
+    "imports",
+    multiple=True,
+    metavar="NAME",
+    callback=_names,
+    help="A module, or a name in one, that must import. A release that has it is taken.",
 )
 @click.option("--date", "day", metavar="DATE|latest", callback=_day, help="Take the packages of this day.")
 @python_version_option
@@ -69,6 +85,7 @@ def _day(_context: click.Context, _option: click.Parameter, value: str | None) -
 @json_option
 def setup_command(
     entry: tuple[Path, ...],
+    imports: tuple[str, ...],
     extra: tuple[str, ...],
     without: tuple[str, ...],
     yes: bool,
@@ -79,12 +96,14 @@ def setup_command(
     """Make this repository run: its Python, torch, toolchain, packages, submodules and extensions."""
     if given["fresh"] and given["python"]:
         raise click.UsageError("--fresh replaces .venv, and --python names an environment; give either")
-    if given["bundle"] and (given["day"] or given["torch"] or given["python_version"] or given["python"] or extra):
+    chosen = [given[key] for key in ("day", "torch", "python_version", "python")]
+    if given["bundle"] and any([*chosen, extra, imports]):
         raise click.UsageError("--from gives .venv its Python and all its packages; choose those before `download`")
     tasks.raise_on_termination()
     store = without_active_environment(open_store())
     store = served_from(store, given["bundle"]) if given["bundle"] else store
-    options = SetupOptions(Requested(tuple(Path(os.path.abspath(path)) for path in entry), extra, without), **given)
+    entries = tuple(Path(os.path.abspath(path)) for path in entry)
+    options = SetupOptions(Requested(entries, extra, without, imports), **given)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cudaenv-")))
         if not dry_run:
@@ -106,9 +125,13 @@ def setup_command(
                 print_json(document)
             return 0
         _confirm(yes)
-        outcome = carry_out(
+        last_plan, resolution, outcome = carry_out_and_mend(
             store, plan, resolution, scratch, lambda place, result: print_result(place, as_json, result)
         )
+        if last_plan is not plan:
+            rows = {row["name"]: row for row in document["packages"]}
+            rows = {row["name"]: row for row in plan_document(store, last_plan, resolution)["packages"]} | rows
+            document["packages"] = [rows[name] for name in sorted(rows)]
     if as_json:
         print_json(with_outcome(document, outcome))
     return _conclude(store, plan, outcome, as_json)
@@ -126,10 +149,11 @@ def _conclude(store: Store, plan: Plan, outcome: Outcome, as_json: bool) -> int:
     failed = [check for check in outcome.checks if check.error]
     has_failed_build = any(result.failure for result in outcome.results)
     for check in failed:
-        found = None if has_failed_build else _fix_for(store, plan, check)  # that build has its own fix
+        found = None if has_failed_build else _fix_for(store, plan, outcome, check)  # that build has its own fix
         fix = f"\nfix: {found}" if found else ""
         store.reporter.note(f"cudaenv: the imports of {check.entry} fail: {check.error}{fix}\nlog: {check.log}")
-    working = [check.entry for check in outcome.checks if not check.error]
+    names = plan.options.requested.imports
+    working = [check.entry for check in outcome.checks if not check.error and check.entry not in names]
     is_whole = not failed and not has_failed_build
     if working:
         following = f"; next: cudaenv run python {shlex.quote(working[0])}" if is_whole else ""
@@ -139,18 +163,23 @@ def _conclude(store: Store, plan: Plan, outcome: Outcome, as_json: bool) -> int:
     return 0 if is_whole else 1
 
 
-def _fix_for(store: Store, plan: Plan, check: Check) -> str | None:
+def _fix_for(store: Store, plan: Plan, outcome: Outcome, check: Check) -> str | None:
     """Never the command that has just run."""
     summary = EnvironmentSummary.here(store)
     with check.log.open("rb") as file:
         verdict = explain(file, summary)
     if verdict.cause == "unknown":
         return None
-    if verdict.fix.partition("\n")[0].removesuffix(" --fresh") != summary.set_up:
-        return verdict.fix
+    done = [" --fresh", f" --entry {shlex.quote(check.entry)}", *(f" --import {name}" for name in outcome.searched)]
+    command = verdict.fix.partition("\n")[0]
+    for option in done:
+        command = command.replace(option, "")
+    arch = f" --arch {shlex.quote(plan.options.arch)}" if plan.options.arch else ""
+    if command != summary.set_up:
+        day = f" --date {plan.options.day}" if plan.options.day else ""
+        return verdict.fix.replace(summary.set_up, summary.set_up + day + arch, 1)
     changed = last_change_of_code(Project(store.context))
     is_newer = plan.day and changed and changed - plan.day > _A_FEW_RELEASES
     if plan.options.python or plan.lock or plan.bundle or not is_newer or verdict.cause == "torch-api-removed":
         return None
-    arch = f" --arch {shlex.quote(plan.options.arch)}" if plan.options.arch else ""
     return f"{summary.set_up} --fresh --date {changed}{arch}\nits code is newer than the packages of {plan.day}"

@@ -43,7 +43,7 @@ class Situation(NamedTuple):
     day: date | None = None  # the repository's own time
     uses_torch: bool = False  # its code imports it, whatever its files say
     by_files_alone: bool = False
-    torch_bounds: str = ""  # that one of its packages sets
+    torch_bounds: str = ""  # that one of its packages sets, or a name that must import
 
 
 def wanted_hardware(context: Context, arch: str | None) -> Hardware:
@@ -73,6 +73,8 @@ def choose(store: Store, python: Path | None, torch: str | None, situation: Situ
         if not (situation.makes_venv and (is_for_torch or _builds_for_torch(store))):
             raise
         return _within(store, error.bounds, situation.pinned, situation)
+    if need.torch and not need.installed and not admits(situation.torch_bounds, minor(need.torch)):
+        return _within(store, Bounds(situation.torch_bounds), None, situation, f"{need.place} names {need.described}")
     if need.installed or need.framework != "torch":
         return Choice(need)
     if need.torch is None and situation.makes_venv:
@@ -126,7 +128,7 @@ def _for_this_machine(store: Store, need: Need, situation: Situation) -> Choice:
         return Choice(need._replace(cuda=situation.pinned if situation.pinned in fitting else fitting[-1]))
     named = f"{need.place} names {need.described}"
     problem = f"{named}, which {_shortcoming(need.cuda, hardware)}"
-    possible = _by_distance(_allowed_by_sources(store, problem, hardware, insists=not fitting), row)
+    possible = _by_distance(_allowed_by_sources(store, problem, situation, insists=not fitting), row)
     exact = facts.newest_patch(stated.partition("+")[0])
     builds = [TorchBuild(exact if one == row else facts.newest_patch(one.version), cuda) for one, cuda in possible]
     if fitting:
@@ -144,20 +146,23 @@ def _for_this_machine(store: Store, need: Need, situation: Situation) -> Choice:
     return Choice(need, True, tuple(build for build in builds if build.version == version), tuple(builds))
 
 
-def _within(store: Store, bounds: Bounds, cuda: str | None, situation: Situation) -> Choice:
-    """The torch of the repository's own time that the bounds, the sources and the machine allow."""
+def _within(store: Store, bounds: Bounds, cuda: str | None, situation: Situation, overruled: str = "") -> Choice:
+    """The torch of the repository's own time that the bounds, the sources and the machine allow.
+
+    `overruled` tells of an exact torch that the project names, and that will not do.
+    """
     hardware, day = situation.hardware, str(situation.day or date.today())
-    runnable = _allowed_by_sources(store, f"the project asks for {bounds}", hardware, insists=True)
+    runnable = _allowed_by_sources(store, f"the project asks for {bounds}", situation, insists=True)
     possible = [
         build
         for build in runnable
         if admits(bounds.torch, build[0].version) and numbers(build[1]) >= numbers(bounds.lowest_cuda or "0")
     ]
+    possible = possible or (runnable if situation.torch_bounds else [])
     if not possible:
         raise CudaenvError(
             f"no torch within {bounds} runs on {_machine(hardware)}", "give --torch VERSION to try another"
         )
-    possible = [build for build in possible if admits(situation.torch_bounds, build[0].version)] or possible
     released = [row for row in facts.torch_releases() if row.date <= day] or facts.torch_releases()[:1]
     of_its_time = facts.torch(max(released, key=lambda row: numbers(row.version)).version) or possible[-1][0]
     possible = sorted(_by_distance(possible, of_its_time), key=lambda build: build[1] != cuda)
@@ -165,7 +170,8 @@ def _within(store: Store, bounds: Bounds, cuda: str | None, situation: Situation
     builds = tuple(TorchBuild(_newest_within(row, within), one) for row, one in possible)
     others = tuple(TorchBuild(facts.newest_patch(row.version), one) for row, one in _by_distance(runnable, of_its_time))
     which = f"the nearest to its time, {day}," if situation.day else "the newest"
-    warning = f"the project names no exact torch, only {bounds}; using {which} that fits this machine"
+    named = f"{overruled}, and {bounds} is needed" if overruled else f"the project names no exact torch, only {bounds}"
+    warning = f"{named}; using {which} that fits this machine"
     origin = bounds.evidence[0].file if bounds.evidence else f"{which.partition(',')[0]} that fits"
     need = Need(builds[0].cuda, builds[0].version, origin, evidence=bounds.evidence, warnings=(warning,))
     return Choice(need, True, builds, others, is_open=True)
@@ -192,8 +198,9 @@ def _by_distance(builds: list[_Build], row: facts.Torch) -> list[_Build]:
     return sorted(_preferred(builds), key=lambda build: abs(order.index(build[0].version) - start))
 
 
-def _allowed_by_sources(store: Store, problem: str, hardware: Hardware, *, insists: bool) -> list[_Build]:
+def _allowed_by_sources(store: Store, problem: str, situation: Situation, *, insists: bool) -> list[_Build]:
     """With `insists`, that there is none is an error."""
+    hardware = situation.hardware
     possible = list(runnable_builds([gpu.sm for gpu in hardware.gpus], hardware.driver))
     if not possible and insists:
         raise CudaenvError(
@@ -209,7 +216,7 @@ def _allowed_by_sources(store: Store, problem: str, hardware: Hardware, *, insis
                 f"and no such torch runs on {_machine(hardware)}",
                 "use an older GPU, or port that code; --torch VERSION tries anyway",
             )
-    return possible
+    return [build for build in possible if admits(situation.torch_bounds, build[0].version)] or possible
 
 
 def _builds_for_torch(store: Store) -> bool:

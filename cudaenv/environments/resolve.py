@@ -19,7 +19,7 @@ from cudaenv.catalog import distributions, facts
 from cudaenv.environments import pythons
 from cudaenv.environments.installer import applies_to, uv_command, uv_environ
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.project.dependency import FILE, IMPORT, Dependency
+from cudaenv.project.dependency import ASKED, FILE, IMPORT, Dependency
 from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
@@ -116,6 +116,7 @@ class Resolver:
         if failed := _FAILED_BUILD.search(text):
             self._past_build(canonicalize_name(failed[1]), failed[2], text)
             return
+        text = re.sub(r"depends on one of: ((?:[\w.-]+[<>=]\S+ )+)", lambda found: _each_of(found[1]), text)
         mentioned = [(canonicalize_name(name), specifier.rstrip(",")) for name, specifier in _MENTION.findall(text)]
         if "No solution found" not in text:
             raise CudaenvError(f"uv cannot resolve the packages:\n{_indented(output)}", "run the command again")
@@ -128,8 +129,8 @@ class Resolver:
             return
         named = [one for one in self._wanted if re.search(rf"(?<![\w.-]){re.escape(one.name)}(?![\w-])", text)]
         # What another package depends on gives way first: that one says which releases will do.
-        needed = set(re.findall(r"depends? on (?:one of: )?([\w.-]*\w)", text))
-        in_turn = sorted(named, key=lambda one: (-one.rank, one.name not in needed))
+        needed = set(re.findall(r"depends? on ([\w.-]*\w)", text))
+        in_turn = sorted(named, key=lambda one: (one.is_the_users, -one.rank, one.name not in needed))
         if not any(self._loosen(one) or self._give_up(one) for one in in_turn):
             raise self._conflict("these lines cannot hold together", named, output)
 
@@ -271,7 +272,8 @@ class Resolver:
 
     def _loosen(self, one: Dependency) -> bool:
         """conda's pins and those in instructions give way by themselves; a requirements file's only with --nearest."""
-        if not (one.requirement and one.requirement.specifier and (self._nearest or one.rank != FILE)):
+        may_give_way = (self._nearest or one.rank != FILE) and one.evidence != ASKED
+        if not (one.requirement and one.requirement.specifier and may_give_way):
             return False
         place = self._wanted.index(one)
         self._loosened[place] = one
@@ -291,6 +293,7 @@ class Resolver:
         hints = [f"--without {name or (lines[-1].name if lines else 'NAME')} leaves one out"]
         if not self._nearest and any(one.requirement and one.requirement.specifier for one in lines):
             hints.insert(0, "--nearest loosens the pins")
+        hints += ["--fresh forgets what a name once needed"] if any(one.evidence == ASKED for one in lines) else []
         hints += ["--date latest takes today's releases"] if self._day else []
         return CudaenvError(f"{problem}, with Python {self._python}:{listed}\n{_indented(output)}", "; ".join(hints))
 
@@ -342,6 +345,10 @@ class Resolver:
 
     def _is_usable_wheel(self, file: IndexFile) -> bool:
         return file.is_wheel_for(self._python) and not (file.is_yanked or file.version.is_prerelease)
+
+
+def _each_of(ranges: str) -> str:
+    return "".join(f"depends on {one} " for one in ranges.split())
 
 
 def _wheels_of(python: str) -> str:

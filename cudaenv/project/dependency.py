@@ -18,6 +18,8 @@ Source = Literal["index", "prebuilt", "git", "url", "path"]
 # Where two lines name one package, the lower rank says which release.
 FILE, COMMAND, CONDA, SCRIPT, IMPORT = range(5)
 LEFT_OUT = "-"  # the group of a name that no index should be asked for
+COMMAND_LINE = Evidence("the command line", 0, "")
+ASKED = Evidence("a name that must import", 0, "")
 
 
 class Dependency(NamedTuple):
@@ -36,6 +38,11 @@ class Dependency(NamedTuple):
     def is_from_index(self) -> bool:
         """And not one of those that must match torch, whatever the project says."""
         return self.source == "index" and not distributions.comes_with_torch(self.name)
+
+    @property
+    def is_the_users(self) -> bool:
+        """Its bounds outweigh the project's."""
+        return self.evidence in (COMMAND_LINE, ASKED)
 
     @property
     def text(self) -> str:

@@ -26,6 +26,9 @@ class ImportGraph:
     def is_local(self, name: str) -> bool:
         return bool(self._possible_bases(name))
 
+    def is_in_root(self, name: str) -> bool:
+        return self._root in self._possible_bases(name)
+
     def outside_imports(self, entry: Path, is_known: Callable[[tuple[str, ...]], bool]) -> Iterator[Import]:
         """Those that must work for it to start. `is_known` says that a name is a published package's."""
         for one, base in self.reached(entry, is_known):

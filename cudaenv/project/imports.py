@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import keyword
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,3 +57,7 @@ def _within(node: ast.stmt, when: When) -> When:
         gives_up = all(isinstance(handler.body[-1], ast.Raise) for handler in node.handlers)
         return when if gives_up else "optional"
     return when
+
+
+def is_dotted_name(text: str) -> bool:
+    return all(part.isidentifier() and not keyword.iskeyword(part) for part in text.split("."))

@@ -17,20 +17,18 @@ from cudaenv.catalog import distributions, recipes
 from cudaenv.catalog.recipes import Recipe
 from cudaenv.project.c_code import text_of
 from cudaenv.project.dependencies import package_dependencies, read_dependencies
-from cudaenv.project.dependency import FILE, IMPORT, LEFT_OUT, Dependency, from_line
+from cudaenv.project.dependency import ASKED, COMMAND_LINE, FILE, IMPORT, LEFT_OUT, Dependency, from_line
 from cudaenv.project.detect import Project
 from cudaenv.project.entry_scripts import find_entries
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.host_extensions import host_targets, module_names
 from cudaenv.project.import_graph import ImportGraph
 from cudaenv.project.imports import Import, read_imports
+from cudaenv.project.links import Link, linked_repositories
 from cudaenv.project.metadata import declared_names
 from cudaenv.project.need import Evidence
 from cudaenv.project.submodules import Submodule, missing_submodules
 from cudaenv.project.tree import is_vendored, source_files
-from cudaenv.project.written import instruction_files
-
-COMMAND_LINE = Evidence("the command line", 0, "")
 
 
 class Requested(NamedTuple):
@@ -39,6 +37,8 @@ class Requested(NamedTuple):
     entries: tuple[Path, ...] = ()
     extras: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()  # dotted names of modules, or of what a module holds
+    asked: tuple[str, ...] = ()  # requirements that such names have been found to need
 
 
 class Needs(NamedTuple):
@@ -77,17 +77,23 @@ class _Reader:
         imports = [_as_part(one) for entry in entries for one in graph.outside_imports(entry, _is_published)]
         self._targets += self._imported_host_targets(graph, entries)
         listed = read_dependencies(self._project)
-        packages = [*listed.required, *self._extras(listed.optional)]
+        asked = filter(None, (from_line(line, ASKED, FILE, ()) for line in self._requested.asked))
+        packages = [*listed.required, *self._extras(listed.optional), *asked]
+        packages.sort(key=lambda one: not one.is_the_users)
         for folder in {target.folder for target in self._targets if target.kind == "python"} - {self._root}:
             packages += package_dependencies(self._project, folder)
         packages += self._linked_recipes()
         unresolved: dict[str, Evidence] = {}
         for one in imports:
-            if not self._is_provided(one, packages):
-                if found := self._imported(one) or _listed_aside(one, listed.optional):
+            if not self._is_provided(one.module, packages):
+                found = _published(one.module, self._evidence(one))
+                if not found and one.when != "call":
+                    found = self._by_its_own_word(one.module[0], listed.optional)
+                if found:
                     packages.append(found)
                 elif one.when != "call":
                     unresolved.setdefault(one.module[0], self._evidence(one))
+        packages += self._for_requested_imports(packages, listed.optional, graph)
         packages = [one for one in self._with_kernels(packages) if not self._is_own(one)]
         packages += self._required_recipes(packages)
         optional = [one._replace(group="optional") for one in packages if self._is_optional(one)]
@@ -127,6 +133,7 @@ class _Reader:
             for parts in one.candidates()
             if parts
         }
+        imported |= {name.rpartition(".")[2] for name in self._requested.imports}
         return [one for one in found if module_names(one) & imported]
 
     def _is_left_out(self, one: BuildTarget | Submodule) -> bool:
@@ -155,27 +162,40 @@ class _Reader:
                 )
             yield from (one._replace(group=None, rank=FILE) for one in chosen or filter(None, [typed]))
 
-    def _is_provided(self, one: Import, packages: list[Dependency]) -> bool:
-        recipe = recipes.of_import(one.module[0])
-        wanted = distributions.providers(one.module) | ({recipe.name} if recipe else set())
+    def _for_requested_imports(
+        self, packages: list[Dependency], aside: list[Dependency], graph: ImportGraph
+    ) -> list[Dependency]:
+        """A package that would have been optional is no longer."""
+        sure, found = [one for one in packages if not self._is_optional(one)], []
+        for parts in (tuple(name.split(".")) for name in self._requested.imports):
+            if not (self._is_provided(parts, sure) or graph.is_in_root(parts[0])):
+                listed = next((one for one in packages if self._is_provided(parts, [one])), None)
+                found.append(listed or _published(parts, ASKED) or self._by_its_own_word(parts[0], aside))
+        return [one._replace(evidence=ASKED, rank=FILE) for one in found if one]
+
+    def _is_provided(self, module: tuple[str, ...], packages: list[Dependency]) -> bool:
+        recipe = recipes.of_import(module[0])
+        wanted = distributions.providers(module) | ({recipe.name} if recipe else set())
         return bool(wanted & self._own_names or any(wanted & _names(package) for package in packages))
 
-    def _imported(self, one: Import) -> Dependency | None:
-        recipe = recipes.of_import(one.module[0])
-        if address := distributions.repository_of(one.module[0]):
-            return from_line(address, self._evidence(one), IMPORT, ())
-        name = recipe.name if recipe else distributions.of_import(one.module)
-        return Dependency(name, Requirement(name), "index", self._evidence(one), IMPORT) if name else None
+    def _by_its_own_word(self, module: str, aside: list[Dependency]) -> Dependency | None:
+        """For a name that no table has: a line in a requirements_train.txt, or a README's link to its repository."""
+        listed = (one for one in aside if one.name == canonicalize_name(module) and one.group != LEFT_OUT)
+        if found := next(listed, None):
+            return found._replace(group=None)
+        link = next((one for one in self._links if one.is_named(module)), None)
+        return link and from_line(f"git+{link.repository}", link.evidence, IMPORT, ())
+
+    @functools.cached_property
+    def _links(self) -> list[Link]:
+        return list(linked_repositories(self._root))
 
     def _linked_recipes(self) -> Iterator[Dependency]:
         """A README often just links to a CUDA package's repository. It counts if the code imports that package."""
-        documents = (path for path in instruction_files(self._root) if path.suffix.lower() in (".md", ".rst"))
-        for path in documents:
-            for number, line in enumerate(text_of(path).split("\n"), 1):
-                linked = filter(None, map(recipes.of_address, re.findall(r"https?://git[\w./#-]+", line)))
-                for recipe in (one for one in linked if "optional" not in line.lower() and self._sure_import(one)):
-                    evidence = Evidence(path.relative_to(self._root).as_posix(), number, line.strip()[:300])
-                    yield Dependency(recipe.name, Requirement(recipe.name), "index", evidence, IMPORT)
+        for link in self._links:
+            recipe = recipes.of_address(link.address)
+            if recipe and "optional" not in link.evidence.text.lower() and self._sure_import(recipe):
+                yield Dependency(recipe.name, Requirement(recipe.name), "index", link.evidence, IMPORT)
 
     def _imports_of(self, recipe: Recipe) -> list[Import]:
         naming = ((path, text) for path, text in self._texts.items() if any(name in text for name in recipe.imports))
@@ -229,7 +249,7 @@ class _Reader:
             for one in self._imports_of(family[0])
             if one.when != "optional"
             for parts in one.candidates()
-        }
+        } | set(self._requested.imports)
         version = _generation(family[0].imports[0], {one.name for one in own}, specifier, imported, self._day)
         recipe = next(one for one in family if version in SpecifierSet(one.releases))
         needs_kernels = users or users_here or any(name.startswith(recipe.ops) for name in imported)
@@ -255,11 +275,12 @@ def _generation(name: str, listed: set[str], specifier: str, imported: set[str],
     return "1" if is_old else change.version
 
 
-def _listed_aside(one: Import, optional: list[Dependency]) -> Dependency | None:
-    """The project's own word for a name that no table has, as in a requirements_train.txt."""
-    name = canonicalize_name(one.module[0])
-    found = next((other for other in optional if other.name == name and other.group != LEFT_OUT), None)
-    return found._replace(group=None) if found and one.when != "call" else None
+def _published(module: tuple[str, ...], evidence: Evidence) -> Dependency | None:
+    if address := distributions.repository_of(module[0]):
+        return from_line(address, evidence, IMPORT, ())
+    recipe = recipes.of_import(module[0])
+    name = recipe.name if recipe else distributions.of_import(module)
+    return Dependency(name, Requirement(name), "index", evidence, IMPORT) if name else None
 
 
 def _names(one: Dependency) -> set[str]:

@@ -49,6 +49,15 @@ def check_entry(
     return Check(_shown(entry, root), error, log.path)
 
 
+def check_name(store: Store, interpreter: Interpreter, environ: dict[str, str], root: Path, name: str) -> Check:
+    log = Log(store.builds / "logs" / f"imports-{digest(root, name, length=8)}.log")
+    holder, _, last = name.rpartition(".")
+    # A compiled module may need torch's libraries, which only its import loads.
+    program = "import importlib.util\nif importlib.util.find_spec('torch'):\n    import torch\n"
+    program += f"from {holder} import {last}" if holder else f"import {name}"
+    return Check(name, _error_of([str(interpreter.program), "-c", program], environ, root, log), log.path)
+
+
 def put_root_on_path(store: Store, interpreter: Interpreter, root: Path, checks: list[Check]) -> bool:
     """In place of a README's `export PYTHONPATH=.`, if a script lacks a module that lies there. Says whether it did."""
     path = interpreter.site / _PTH_NAME

@@ -18,3 +18,4 @@ class SetupOptions(NamedTuple):
     jobs: int | None = None
     fresh: bool = False
     bundle: Path | None = None  # a folder that `download` made
+    failed_imports: tuple[str, ...] = ()  # those of the requested ones that this environment was seen to lack

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.text import digest
-from cudaenv.base.versions import is_number, is_prefix, major, minor
+from cudaenv.base.versions import is_number, is_prefix, major, minor, numbers
 from cudaenv.catalog import architectures, facts
+from cudaenv.catalog.torch_fit import torch_range
 from cudaenv.environments import venv
 from cudaenv.environments.choose_torch import Choice, Situation, choose, wanted_hardware
 from cudaenv.environments.installer import unmet
@@ -72,6 +73,10 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
     bundle = read_bundle(options.bundle) if options.bundle else None
     if earlier := bundle.record if bundle else lock:
         day = date.fromisoformat(earlier.day) if earlier.day else None
+    existing = _existing_environment(store, root, options)
+    if record := bundle.record if bundle else existing and Record.of(existing):
+        asked = tuple(dict.fromkeys([*options.requested.asked, *record.asked]))
+        options = options._replace(requested=options.requested._replace(asked=asked))
     needs = read_needs(project, options.requested, day)
     if not (needs.entries or needs.packages or needs.targets or lock):
         raise CudaenvError(
@@ -79,7 +84,6 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
         )
     current = pin.read_to_change(root / pin.PIN_NAME)
     arch = pin.parse_option("arch", options.arch, "--arch") if options.arch else current and current.arch
-    existing = _existing_environment(store, root, options)
     torch = first_torch(store.context, [named(store.context, existing.program)]) if existing else None
     _check_existing(existing, torch, options, bundle or lock)
 
@@ -99,7 +103,9 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
         solution = _with_installed(store, torch, wishes)
     else:
         given = f"{lock.torch}+cu{lock.cuda.replace('.', '')}" if lock and lock.torch and lock.cuda else options.torch
-        choice = _choice(store, given, situation._replace(torch_bounds=torch_bounds))
+        for_python = _torches_for(options.python_version) if options.python_version and options.nearest else ""
+        within = ",".join(filter(None, [torch_bounds, for_python]))
+        choice = _choice(store, given, situation._replace(torch_bounds=within))
         is_torch_open = choice.is_open and not torch_bounds
         need, warnings = choice.need if choice.need.torch else None, list(choice.need.warnings)
         solution = _solved(store, choice, wishes)
@@ -176,6 +182,12 @@ def _check_existing(
         raise CudaenvError(f"the environment has Python {minor(existing.version)}, not {python}", hint)
     if torch and wanted and not is_prefix(wanted.partition("+")[0], torch.version.partition("+")[0]):
         raise CudaenvError(f"the environment has torch {torch.version}, which is never replaced", hint)
+
+
+def _torches_for(python: str) -> str:
+    rows = facts.torch_minors()
+    having = [row.version for row in rows if numbers(row.python[0]) <= numbers(python) <= numbers(row.python[1])]
+    return torch_range(having)
 
 
 def _choice(store: Store, torch: str | None, situation: Situation) -> Choice:

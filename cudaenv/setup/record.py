@@ -1,5 +1,6 @@
 """What `setup` has done in an environment, so that a rerun with nothing to do needs no network."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cudaenv.environments.installer import packages_of
@@ -16,10 +17,11 @@ class Record(NamedTuple):
     uv_options: list[str]
     built: dict[str, dict[str, Any]]  # by the requirement that was asked for: `exact`, `arch`, `names` and `requires`
     needs_torch: dict[str, str]  # releases with no recipe whose build imports torch
+    asked: Sequence[str] = ()  # requirements that a name needed, which a rerun keeps
 
     @classmethod
     def of(cls, interpreter: Interpreter) -> "Record | None":
-        document = read_document(interpreter.site / _NAME) or {}
+        document: dict[str, Any] = {"asked": []} | (read_document(interpreter.site / _NAME) or {})
         return cls(*(document[key] for key in cls._fields)) if set(cls._fields) <= set(document) else None
 
     def save(self, interpreter: Interpreter) -> None:

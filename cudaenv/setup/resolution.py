@@ -17,13 +17,14 @@ from cudaenv.environments.installer import OLDEST_FOR_UV, Installer, packages_of
 from cudaenv.environments.resolve import Resolver, TorchRuledOutError
 from cudaenv.environments.torch_install import torch_requirements, wheel_requirement
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.project.dependency import IMPORT, Dependency, from_line
+from cudaenv.project.dependency import ASKED, IMPORT, Dependency, from_line
 from cudaenv.project.need import Evidence
+from cudaenv.setup.asked_names import bounds_for
 from cudaenv.setup.options import SetupOptions
 from cudaenv.setup.plan import Plan, make_plan
 from cudaenv.setup.record import Record, version_in
 from cudaenv.sources import torch_wheels
-from cudaenv.sources.python_index import PythonIndex
+from cudaenv.sources.python_index import PythonIndex, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
 
@@ -113,7 +114,8 @@ class Resolution:
     def record(self, built: dict[str, dict[str, object]]) -> Record:
         options = self._resolver.options() if self._resolver else self._earlier_options()
         day = str(self._plan.day) if self._plan.day else None
-        return Record(self._plan.inputs, day, self.pins, options, built, self.needs_torch)
+        asked = [one.text for one in self._plan.needs.packages if one.evidence == ASKED]
+        return Record(self._plan.inputs, day, self.pins, options, built, self.needs_torch, asked)
 
     def _earlier_options(self) -> list[str]:
         earlier = self._earlier or self._plan.lock
@@ -206,8 +208,33 @@ class Resolution:
 
 
 def resolved_plan(store: Store, options: SetupOptions, scratch: Path) -> tuple[Plan, Resolution]:
+    """Whether a release has a name that was asked for shows only when it is chosen, and then all is chosen again."""
+    plan, resolution = _resolved(store, options, "", scratch)
+    if not options.requested.imports:
+        return plan, resolution
+    index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
+    wanted = {name: bounds_for(index, plan, resolution.pins, name) for name in options.requested.imports}
+    found = {name: line for name, line in wanted.items() if line}
+    if not found:
+        return plan, resolution
+    of_torch = {name: line for name, line in found.items() if Requirement(line).name == "torch"}
+    if of_torch and plan.installed_torch:
+        name, line = min(of_torch.items())
+        raise CudaenvError(
+            f"{name} needs {line}, and the environment's torch {plan.solution.torch} is never replaced",
+            "leave --python out to get a new environment" if options.python else "add --fresh to replace it",
+        )
+    lines = tuple(line for name, line in found.items() if name not in of_torch)
+    options = options._replace(requested=options.requested._replace(asked=lines))
+    torch_bounds = ",".join(line.removeprefix("torch") for line in of_torch.values())
+    plan, resolution = _resolved(store, options, torch_bounds, scratch)
+    plan.warnings.extend(f"{name} needs {line}" for name, line in found.items())
+    return plan, resolution
+
+
+def _resolved(store: Store, options: SetupOptions, torch_bounds: str, scratch: Path) -> tuple[Plan, Resolution]:
     """A package's bounds on torch show only when it is resolved, and then torch is chosen once more."""
-    plan = make_plan(store, options)
+    plan = make_plan(store, options, torch_bounds)
     resolution = Resolution(store, plan, scratch)
     try:
         resolution.resolve()

@@ -42,7 +42,7 @@ from cudaenv.selection import pin
 from cudaenv.selection.pin import NEAREST, ON, PIN_NAME, SYSTEM, Request
 from cudaenv.selection.select import select
 from cudaenv.setup.bundle import Bundle
-from cudaenv.setup.check import Check, check_entry, put_root_on_path
+from cudaenv.setup.check import Check, check_entry, check_name, put_root_on_path
 from cudaenv.setup.packages import sort_packages
 from cudaenv.setup.plan import Plan
 from cudaenv.setup.record import Record
@@ -60,6 +60,7 @@ class Outcome(NamedTuple):
     results: list[Result]
     checks: list[Check]
     versions: dict[str, str]  # of all that is installed
+    searched: tuple[str, ...] = ()  # names for which the releases have been searched
 
 
 class _BuildsFailedError(Exception):
@@ -277,4 +278,5 @@ def _check(store: Store, plan: Plan, interpreter: Interpreter, scratch: Path) ->
     for entry in plan.needs.entries:
         with store.reporter.progress(partial(Status, f"trying the imports of {entry.name}")):
             checks.append(check_entry(store, interpreter, environ, plan.root, entry, scratch))
-    return checks
+    names = (name for name in plan.options.requested.imports if name not in plan.options.failed_imports)
+    return checks + [check_name(store, interpreter, environ, plan.root, name) for name in names]

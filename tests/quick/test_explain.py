@@ -67,7 +67,21 @@ def test_the_labelled_logs(case):
         ),
         ("'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
         ("sh: 1: ffmpeg: not found", "system-library-missing", "conda install -c conda-forge ffmpeg"),
-        ("ImportError: No module named torch.utils.tensorboard", "dependency-missing", "cudaenv setup --nearest"),
+        (
+            "ImportError: No module named torch.utils.tensorboard",
+            "dependency-missing",
+            "cudaenv setup --nearest --import torch.utils.tensorboard",
+        ),
+        (
+            "    from timm.utils import Meter\nImportError: cannot import name 'Meter'",
+            "dependency-drift",
+            "cudaenv setup --nearest --import timm.utils.Meter",
+        ),
+        (
+            "ImportError: cannot import name 'Literal' from 'typing'",
+            "dependency-drift",
+            "cudaenv setup --nearest --fresh --python-version 3.8",
+        ),
         ("AssertionError", None, "cudaenv setup --nearest"),
         ("ConfigKeyError: Missing key depth", None, "cudaenv setup --nearest"),
         ("Compiling the kernels...Killed", "out-of-memory", "MAX_JOBS=1 python train.py"),

@@ -14,6 +14,7 @@ from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.project_faults import project_fault
 from cudaenv.diagnose.explain.python_faults import installer_fault, program_fault, python_fault
 from cudaenv.diagnose.explain.scan import Hit, printable, scan
+from cudaenv.diagnose.explain.setup_options import with_what_failed
 from cudaenv.diagnose.explain.undeclared import cause_of_name, is_repaired
 from cudaenv.diagnose.summary import EnvironmentSummary
 
@@ -45,14 +46,18 @@ class _Match(NamedTuple):
 
 def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
     """A `job` is given by cudaenv's own builds, which know what they were building."""
-    verdict = _by_the_log(log, summary, job)
-    return verdict if job else verdict._replace(fix=fitted_to_project(verdict.fix, summary))
+    text = excerpt(log, rules.load().signs)
+    if job:
+        return _by_the_log(text, summary, job)
+    job = read_job(text.decode(errors="replace"), summary)
+    verdict = _by_the_log(text, summary, job)
+    fix = fitted_to_project(verdict.fix, summary)
+    return verdict._replace(fix=with_what_failed(fix, last_exception(text.decode(errors="replace")), job, summary))
 
 
-def _by_the_log(log: BinaryIO, summary: EnvironmentSummary, job: Job | None) -> Verdict:
+def _by_the_log(text: bytes, summary: EnvironmentSummary, job: Job) -> Verdict:
     """The surest rule wins, and among equally sure ones the earliest in the log."""
     book = rules.load()
-    text = excerpt(log, book.signs)
     handled = b"\n".join(_HANDLED.findall(text)) if b"During handling" in text else b""
     unhandled = _HANDLED.sub(b"", text) if handled else text
     hits = scan(unhandled, book.patterns())
@@ -64,7 +69,6 @@ def _by_the_log(log: BinaryIO, summary: EnvironmentSummary, job: Job | None) -> 
         for match in _matches(scan(handled, book.patterns()), hits, known, summary)
         if match.rank < _GENERAL
     ]
-    job = job or read_job(text.decode(errors="replace"), summary)
     verdicts: dict[str, Verdict] = {}
     explained: set[str] = set()
     for rank, hit, rule, name, values in sorted(matches, key=lambda match: (match.rank, match.hit.position)):

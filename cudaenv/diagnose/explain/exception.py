@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from cudaenv.project.imports import is_dotted_name
+
 _LINE = re.compile(
     r"\b(?:[A-Z]\w{1,40}(?:Error|Exception)|Exception|DistributionNotFound|\w{0,10}VersionConflict)"
     r"(?: \(see above for traceback\))?: [^\n]{1,600}"
@@ -25,6 +27,7 @@ _LACKING = (
     r"`(?P<module>np)\.(?P<name>\w+)` was removed",
     r"No package metadata was found for (?P<module>[\w.-]+)",
 )
+_OF_A_MODULE = re.compile(r"No module named|cannot import name|module '[\w.]+' has no|` was removed")
 _IN_A_PACKAGE = re.compile(r"(?:site|dist)-packages[\\/]+(?:[^\\/]+\.egg[\\/]+)?(\w+)")
 
 
@@ -42,6 +45,12 @@ class LastException(NamedTuple):
     @property
     def is_an_import(self) -> bool:
         return self.lacks_a_module or "cannot import name" in self.line
+
+    @property
+    def importable_name(self) -> str | None:
+        """Its name, if that is a module's or of something in one, and so can be imported."""
+        is_of_a_module = _OF_A_MODULE.search(self.line) and "partially initialized" not in self.line
+        return self.name if is_of_a_module and is_dotted_name(self.name or "") else None
 
     @property
     def package(self) -> str | None:
@@ -62,7 +71,15 @@ def last_exception(text: str) -> LastException | None:
     frames = [one for one in _FRAME.finditer(traceback) if "importlib" not in one[0]]
     statement = traceback[frames[-1].end() :].partition("\n")[2] if frames else traceback[-300:]
     files = [next(filter(None, one.groups())) for one in frames]
-    return LastException(last[0].strip(), _lacking(last[0]), files, statement.strip()[:1000], traceback)
+    return LastException(last[0].strip(), _with_module(last[0], statement), files, statement.strip()[:1000], traceback)
+
+
+def _with_module(line: str, statement: str) -> str | None:
+    """Before Python 3.7, the message does not say where the name was to come from."""
+    is_bare = "cannot import name" in line and " from " not in line
+    module = re.match(r"\s*from (\w[\w.]*) import", statement) if is_bare else None
+    name = _lacking(line)
+    return f"{module[1]}.{name}" if module and name else name
 
 
 def _lacking(line: str) -> str | None:

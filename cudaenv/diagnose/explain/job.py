@@ -54,6 +54,10 @@ class Job(NamedTuple):
         return self.by_build or self.by_installer
 
     @property
+    def script(self) -> str | None:
+        return shlex.split(self.program)[1] if self.program else None
+
+    @property
     def argument(self) -> str:
         return (" --editable" if self.is_editable else "") + (f" {shlex.quote(self.package)}" if self.package else "")
 

@@ -52,6 +52,7 @@ def python_fault(error: LastException, text: str, job: Job, summary: Environment
     return (
         _of_stated_range(error, summary)
         or _of_known_break(error, text, summary)
+        or _of_newer_python(error, summary)
         or (_of_name(error, error.name, text, job, summary) if error.name else None)
         or (None if job.is_build else _of_call(error, summary))
     )
@@ -69,21 +70,31 @@ def _of_stated_range(error: LastException, summary: EnvironmentSummary) -> Fault
 
 
 def _of_known_break(error: LastException, text: str, summary: EnvironmentSummary) -> Fault | None:
+    removing = distributions.breaks_that_removed(error.name or "")
     for row in distributions.known_breaks():
-        is_removed = any(f"{error.name}.".startswith(f"{one}.") for one in row.removed)
+        is_removed = row in removing
         is_named = any(re.search(pattern, error.line) for pattern in row.errors)
         if (is_removed or is_named) and not summary.has_below(row.name, row.version):
             change = f"removed {error.name}" if is_removed else "no longer allows this"
-            return Fault("dependency-drift", f"{row.name} {row.version} {change}", _going_back(row, text, summary))
+            fix = _going_back(row, is_removed and bool(error.importable_name), text, summary)
+            return Fault("dependency-drift", f"{row.name} {row.version} {change}", fix)
     return None
 
 
-def _going_back(row: KnownBreak, text: str, summary: EnvironmentSummary) -> str:
+def _going_back(row: KnownBreak, is_by_name: bool, text: str, summary: EnvironmentSummary) -> str:
     """Where the older release has no wheel for this Python, or brings others with it, only `setup` can weigh it all."""
     python = summary.python_in(text)
     if distributions.moves_others(row.name) or (python and facts.python_dates().get(python, "9") > row.date):
-        return _set_up(summary)
+        return _set_up(summary, "" if is_by_name else f" --extra '{row.name}<{row.version}'")
     return installing(row.name, f"<{row.version}", summary)
+
+
+def _of_newer_python(error: LastException, summary: EnvironmentSummary) -> Fault | None:
+    python = distributions.first_python_with(error.importable_name, f"{error.statement}\n{error.line}")
+    if python is None:
+        return None
+    fix = _set_up(summary, f" --fresh --python-version {python}")
+    return Fault("dependency-drift", f"this code needs Python {python} or later", fix)
 
 
 def _of_name(error: LastException, name: str, text: str, job: Job, summary: EnvironmentSummary) -> Fault | None:
@@ -147,8 +158,6 @@ def _of_call(error: LastException, summary: EnvironmentSummary) -> Fault | None:
         return _another_build("the compiled module")
     if _WRONG_CALL.search(error.line):
         return Fault("dependency-drift", "a call no longer fits the package that it goes to", _set_up(summary))
-    if re.search(r"'(type|ABCMeta)' object is not subscriptable|operand type\(s\) for \|: '", error.line):
-        return Fault("dependency-drift", "this code is newer than this Python", _set_up(summary))
     if re.search(r"is (not in the|already registered in) \S+( \S+)?( registry)?", error.line):
         return Fault(
             "dependency-drift", "the installed framework is not the project's release or copy", _set_up(summary)
@@ -157,7 +166,8 @@ def _of_call(error: LastException, summary: EnvironmentSummary) -> Fault | None:
     if error.package not in (None, "torch") and is_about_a_name:
         return Fault("dependency-drift", f"{error.package} does not fit the packages beside it", _set_up(summary))
     if "hparams" in error.traceback and re.search("can't set attribute|has no setter", error.line):
-        return Fault("dependency-drift", "pytorch-lightning 1.3 made hparams read-only", _set_up(summary))
+        fix = _set_up(summary, " --extra 'pytorch-lightning<1.3'")
+        return Fault("dependency-drift", "pytorch-lightning 1.3 made hparams read-only", fix)
     return None
 
 
@@ -191,5 +201,5 @@ def _another_build(module: str) -> Fault:
     return Fault("dependency-drift", f"{module} was built from other sources than this code expects", fix)
 
 
-def _set_up(summary: EnvironmentSummary) -> str:
-    return f"{summary.set_up}\nit puts the packages of the project's own time in .venv; then use `cudaenv run`"
+def _set_up(summary: EnvironmentSummary, options: str = "") -> str:
+    return f"{summary.set_up}{options}\nit puts the packages of the project's own time in .venv; then use `cudaenv run`"

@@ -1,0 +1,42 @@
+"""A fix that is `setup` is told what failed: the project's own pins, date and scripts may be what led to it."""
+
+import os
+import shlex
+from pathlib import Path
+
+from cudaenv.catalog import distributions, recipes
+from cudaenv.diagnose.explain.exception import LastException
+from cudaenv.diagnose.explain.job import Job
+from cudaenv.diagnose.summary import EnvironmentSummary
+from cudaenv.environments import venv
+from cudaenv.project.entry_scripts import find_entries
+from cudaenv.project.import_graph import ImportGraph, is_standard
+from cudaenv.project.tree import source_files
+
+
+def with_what_failed(fix: str, error: LastException | None, job: Job, summary: EnvironmentSummary) -> str:
+    command, newline, rest = fix.partition("\n")
+    root = summary.root
+    if job.is_build or not command.startswith(summary.set_up) or "&&" in command.removeprefix(summary.set_up):
+        return fix
+    files = list(source_files(root)) if root else []
+    script = Path(os.path.abspath((summary.directory or Path()) / job.script)) if job.script else None
+    if root and script in files and script not in find_entries(root, files):
+        command += f" --entry {shlex.quote(str(job.script))}"
+    name = error.importable_name if error else None
+    if name and "--torch" not in command and _is_a_packages(name, root, files):
+        replaces_torch = name.partition(".")[0] in ("torch", "torchvision") and "." in name
+        has_venv = root and os.path.lexists(root / venv.NAME) and not summary.has_foreign_venv
+        command += " --fresh" if replaces_torch and has_venv and "--fresh" not in command else ""
+        command += f" --import {name}"
+    return command + newline + rest
+
+
+def _is_a_packages(name: str, root: Path | None, files: list[Path]) -> bool:
+    """And neither Python's nor the project's."""
+    parts = tuple(name.split("."))
+    is_published = bool(distributions.of_import(parts) or recipes.of_import(parts[0]))
+    if root is None or is_standard(parts[0]):
+        return is_published
+    graph = ImportGraph(root, files)
+    return not graph.is_in_root(parts[0]) if is_published else not graph.is_local(parts[0])

@@ -1,0 +1,86 @@
+"""`setup` takes the release that has a name which the code imports. The index is a replica."""
+
+import pytest
+from support.index import MAIN, set_up, version_of
+from support.machine import write
+from support.replicas import torch_version, write_tree
+
+
+def add_releases_of_timm(index, having):
+    """Twelve, of which the last is after the project's day. Those in `having` export `timm.utils.Meter`."""
+    for number in range(1, 13):
+        files = {
+            "timm/__init__.py": f"version = '{number}'",
+            "timm/utils/__init__.py": "from .meters import *",
+            "timm/utils/meters.py": "class Meter: pass" if number in having else "",
+        }
+        index.add("timm", str(number), "2025-01-01" if number == 12 else "2024-01-01", files=files)
+
+
+def fix_of(done):
+    return done.stderr.partition("\nfix: ")[2].splitlines()[0]
+
+
+@pytest.mark.parametrize(("having", "taken"), [(range(2, 6), "5"), ([12], "12")])
+def test_a_name_that_the_release_of_the_day_lacks_is_found_in_the_nearest_that_has_it(machine, index, having, taken):
+    add_releases_of_timm(index, having)
+    write(machine.project / "main.py", "from timm.utils import Meter" + MAIN)
+    done = set_up(machine, "--json")
+    assert f"the imports lack timm.utils.Meter; taking timm {taken}\n" in done.stderr
+    assert [row["version"] for row in done.json["packages"] if row["name"] == "timm"] == [taken]
+    machine.env["CUDAENV_OFFLINE"] = "1"
+    assert "taking" not in set_up(machine).stderr
+    assert version_of(machine, "timm") == taken
+
+
+def test_a_pin_that_lacks_a_name_gives_way_only_to_the_fix_that_is_printed(machine, index):
+    add_releases_of_timm(index, range(7, 10))
+    write_tree(machine.project, {"main.py": "from timm.utils import Meter" + MAIN, "requirements.txt": "timm==3\n"})
+    fix = fix_of(set_up(machine, code=1))
+    assert fix == "cudaenv setup --nearest --date 2024-04-01 --import timm.utils.Meter"
+    assert version_of(machine, "timm") == "3"
+    said = machine.sh(f"{fix} --yes").stderr
+    assert "timm.utils.Meter needs timm>=7,<=9" in said and "requirements.txt:1: timm==3 conflicts" in said
+    assert version_of(machine, "timm") == "9"
+
+
+def test_a_name_that_no_release_has_changes_nothing_and_is_not_kept(machine, index):
+    add_releases_of_timm(index, [])
+    write(machine.project / "main.py", "import timm" + MAIN)
+    said = set_up(machine, "--import", "timm.utils.Meter", code=1).stderr
+    assert "cannot import name 'Meter'" in said and "fix:" not in said
+    set_up(machine)
+    assert version_of(machine, "timm") == "11"
+    assert "give a module" in set_up(machine, "--import", "os; print(1)", code=2).stderr
+
+
+def test_what_a_package_imports_and_does_not_declare_is_added(machine, index):
+    index.add("six", "1")
+    index.add("timm", "1", files={"timm.py": "import six"})
+    write(machine.project / "main.py", "import timm" + MAIN)
+    assert "the imports lack six; taking six 1\n" in set_up(machine).stderr
+
+
+def test_the_fix_names_a_script_that_setup_would_not_have_read(machine, index):
+    add_releases_of_timm(index, [4])
+    index.add("six", "1")
+    script = "import timm.utils\ntimm.utils.Meter\nimport six\nprint('it runs')"
+    write_tree(machine.project, {"main.py": "import timm" + MAIN, "plots/a b.py": script, "README.md": ""})
+    set_up(machine)
+    log = machine.cudaenv("run", "python", "plots/a b.py", code=1).stderr
+    machine.sh(machine.cudaenv("explain", "--json", stdin=log).json["fix"].splitlines()[0] + " --yes")
+    assert machine.cudaenv("run", "python", "plots/a b.py").lines == ["it runs"]
+
+
+def test_a_name_of_torchs_outweighs_the_torch_that_the_project_names(machine, index):
+    tags = f"{index.abi}-{index.abi}-manylinux1_x86_64"
+    for name in ("numpy", "packaging"):
+        index.add(name, "1")
+    for version, code in (("2.1.2", ""), ("2.2.2", "attention = 1")):
+        files = {"torch/version.py": "from typing import Optional\n" + torch_version(version, "12.1")}
+        index.add("torch", version, files=files | {"torch/__init__.py": "", "torch/nn.py": code}, tags=tags)
+    script = "from torch.nn import attention" + MAIN
+    write_tree(machine.project, {"main.py": script, "requirements.txt": "torch==2.1.2\n"})
+    fix = fix_of(set_up(machine, code=1))
+    assert "add --fresh" in set_up(machine, "--import", "torch.nn.attention", code=1).stderr
+    assert "torch 2.2.2" in machine.sh(f"{fix} --yes").stderr
