@@ -1,9 +1,9 @@
-"""List the C++ names and headers that only some releases of torch or CUDA have, for `explain`.
+"""List the names and headers that only some releases of torch or CUDA have, for `explain`.
 
     python scripts/refresh_names.py 11.2 11.8 12.1 ...
 
-It reads the headers of each minor release of torch out of its wheel, and those of the named toolkits, which must be
-installed. It writes names.json in the packaged catalog.
+It reads the headers and Python modules of each minor release of torch out of its wheel, and the headers of the named
+toolkits, which must be installed. It writes names.json in the packaged catalog; with no toolkit, CUDA's part stays.
 """
 
 import json
@@ -17,6 +17,7 @@ from pathlib import Path
 from cudaenv.base.context import Context
 from cudaenv.base.versions import minor
 from cudaenv.catalog import facts
+from cudaenv.environments.wheel_names import WheelNames
 from cudaenv.project.c_code import without_comments
 from cudaenv.sources.python_index import PythonIndex, is_for_this_platform, main_index
 from cudaenv.sources.registry import Sources
@@ -43,24 +44,43 @@ CUDA_NAME = re.compile(
     r"|(?:__nv_|make_|__h|__b?float|__double2|__u?(?:char|short|int|ll)2)\w+|\w+4_(?:16|32)a)\b"
 )
 CUDA_NOT_FOR_EXTENSIONS = re.compile(r".*_v\d+(?:_\w+)?$|.*_(?:st|enum|64)$|.*(?:_TILE_|_STAGES_|(?i:egl|d3d|vdpau))")
+# Those that programs take names from.
+TORCH_MODULES = [
+    f"torch{name}"
+    for name in (
+        *("", ".amp", ".autograd", ".backends.cuda", ".compiler", ".cuda", ".cuda.amp", ".distributed", ".hub"),
+        *(".library", ".linalg", ".nn", ".nn.functional", ".nn.utils", ".onnx", ".optim"),
+        *(".optim.lr_scheduler", ".serialization", ".utils._pytree", ".utils.data"),
+    )
+]
+PYTHON_NAME = re.compile(
+    r"torch(?:\._?[a-z]\w*|(?!\._|\.testing|\.include|\.ao\.)(?:\.\w+){1,2}\.(?!__)\w+|\.[A-Z]\w+)"
+)
 WORD = re.compile(r"\w+")
 
 Header = tuple[str, str]  # its name in an #include, and its code
 
 
-def torch_headers(store: Store) -> Iterator[tuple[str, list[Header]]]:
-    downloads = Sources(store).downloads
-    files = PythonIndex(downloads, [main_index(store.context)]).files("torch")
-    usable = (one for one in files if is_for_this_platform(one) and not (one.version.is_prerelease or one.is_yanked))
+def torch_wheels(store: Store) -> Iterator[tuple[str, zipfile.ZipFile]]:
+    index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
+    files = (one for one in index.files("torch") if is_for_this_platform(one))
+    usable = (one for one in files if not (one.version.is_prerelease or one.is_yanked))
     for release, wheel in {minor(str(one.version)): one for one in usable}.items():
         store.reporter.note(f"reading {wheel.name}")
-        with zipfile.ZipFile(downloads.remote(wheel.url)) as archive:
-            names = {name.rpartition("include/")[2]: name for name in archive.namelist() if "/include/" in name}
-            headers = [
-                (name, _code(archive.read(member)) if TORCH_INTERFACE.fullmatch(name) else "")
-                for name, member in names.items()
-            ]
-        yield release, headers
+        with zipfile.ZipFile(index.opened(wheel)) as archive:
+            yield release, archive
+
+
+def torch_headers(wheel: zipfile.ZipFile) -> list[Header]:
+    names = {name.rpartition("include/")[2]: name for name in wheel.namelist() if "/include/" in name}
+    return [
+        (name, _code(wheel.read(member)) if TORCH_INTERFACE.fullmatch(name) else "") for name, member in names.items()
+    ]
+
+
+def python_names(wheel: WheelNames) -> tuple[set[str], set[str]]:
+    names = wheel.modules | {f"{module}.{name}" for module in TORCH_MODULES for name in wheel.names_in(module)}
+    return {name for name in names if PYTHON_NAME.fullmatch(name)}, names
 
 
 def torch_names(headers: list[Header]) -> tuple[set[str], set[str]]:
@@ -109,11 +129,16 @@ def _code(data: bytes) -> str:
 
 def main(toolkits: list[str], path: Path) -> None:
     store = Store(Context.of_process())
-    tables = {
-        "cuda": by_range({release: cuda_names(headers) for release, headers in cuda_headers(store, toolkits)}),
-        "torch": by_range({release: torch_names(headers) for release, headers in torch_headers(store)}),
-    }
-    path.write_text(json.dumps({"format": 1, **tables}, indent=1) + "\n")
+    tables = json.loads(path.read_text())
+    if toolkits:
+        tables["cuda"] = by_range({release: cuda_names(headers) for release, headers in cuda_headers(store, toolkits)})
+    of_cpp, of_python = {}, {}
+    for release, wheel in torch_wheels(store):
+        of_cpp[release] = torch_names(torch_headers(wheel))
+        if release != "1.0":  # it has no stubs for its compiled functions
+            of_python[release] = python_names(WheelNames(wheel))
+    tables |= {"torch": by_range(of_cpp), "torch_python": by_range(of_python)}
+    path.write_text(json.dumps(tables, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Which releases of torch or CUDA declare a C++ name, or have a header. scripts/refresh_names.py writes the table."""
+"""Which releases of torch or CUDA have a name or a header. scripts/refresh_names.py writes the table."""
 
 import functools
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Releases(NamedTuple):
 
 
 def releases_with(library: str, name: str) -> Releases | None:
-    """`library` is torch or cuda, and the name's case does not count. None where every release has it, or none."""
+    """`library` is torch, torch_python or cuda. Case does not count. None where every release has it, or none."""
     return _table(library).get(name.lower())
 
 

@@ -409,3 +409,16 @@ def test_no_pattern_repeats_a_group_that_could_end_anywhere():
     groups = {body for one in rules.load().patterns() for body in re.findall(repeated, one.expression.pattern)}
     to_a_lines_end = {body for body in groups if body.startswith(rb"[^\n]")}
     assert to_a_lines_end == {rb"[^\n]{0,200}\n"}
+
+
+@pytest.mark.parametrize(
+    ("error", "torch", "cause"),
+    [
+        ("AttributeError: module 'torch' has no attribute 'btriunpack'", None, "torch-api-removed"),
+        ("ImportError: cannot import name 'LRScheduler' from 'torch.optim.lr_scheduler'", None, "torch-too-old"),
+        ("ModuleNotFoundError: No module named 'torch._overrides'", "1.13.1", "torch-api-removed"),
+        ("ModuleNotFoundError: No module named 'torch._overrides'", "1.3.1", "torch-too-old"),
+    ],
+)
+def test_a_python_name_of_torchs_is_placed_by_its_releases(error, torch, cause):
+    assert explain(io.BytesIO(error.encode()), EnvironmentSummary(torch=torch)).cause == cause

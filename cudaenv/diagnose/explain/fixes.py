@@ -101,6 +101,7 @@ def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
         **({"fetch_submodules": f"git{folder} submodule update --init --recursive"} if may_have_submodules else {}),
         **({"set_up": summary.set_up} if is_local else {}),
         **({"set_up_if_unknown": summary.set_up} if not (job.package or summary.torch or summary.cuda) else {}),
+        **({"set_up_here": summary.set_up} if summary.root else {}),
         "set_up_anyway": summary.set_up,
         **({} if summary.has_below("numpy", "2") else {"older_numpy": f"{summary.pip} install 'numpy<2'"}),
         "pip": summary.pip,
