@@ -116,10 +116,12 @@ class Resolver:
         if failed := _FAILED_BUILD.search(text):
             self._past_build(canonicalize_name(failed[1]), failed[2], text)
             return
-        text = re.sub(r"depends on one of: ((?:[\w.-]+[<>=]\S+ )+)", lambda found: _each_of(found[1]), text)
+        text = re.sub(r"depends? on one of: ((?:[\w.-]+[<>=]\S+ )+)", lambda found: _each_of(found[1]), text)
         mentioned = [(canonicalize_name(name), specifier.rstrip(",")) for name, specifier in _MENTION.findall(text)]
         if "No solution found" not in text:
-            raise CudaenvError(f"uv cannot resolve the packages:\n{_indented(output)}", "run the command again")
+            lost = re.search(r"Failed to download `([\w.-]+) @", text)
+            hint = "run the command again" + (f"; if that address is gone, add --without {lost[1]}" if lost else "")
+            raise CudaenvError(f"uv cannot resolve the packages:\n{_indented(output)}", hint)
         if any(self._move_forward(name, specifier) for name, specifier in mentioned):
             return
         if self.is_torch_open and (bounded := _BOUNDS_TORCH.search(text)):
@@ -180,6 +182,12 @@ class Resolver:
             self.notes.append(f"{one.evidence}: {requirement} needs a library of the system's; taking {whole}")
             requirement = Requirement(f"{one.name}=={whole}")
         allowed = [file for file in files if requirement.specifier.contains(file.version, prereleases=True)]
+        if allowed and all(file.is_yanked for file in allowed) and not str(requirement.specifier).startswith("=="):
+            problem = f"{one.evidence}: each release of {requirement} has been withdrawn"
+            if not self._nearest:
+                raise CudaenvError(problem, f"add --nearest to take {allowed[-1].version}, or --without {one.name}")
+            self.notes.append(f"{problem}; taking {allowed[-1].version}")
+            requirement = Requirement(f"{one.name}=={allowed[-1].version}")
         is_lacking = files and (not allowed or pythons.lacking_wheels(self.index, [requirement], self._python))
         if is_lacking and (nearest := self._nearest_with_wheel(files, requirement)):
             problem = f"{one.evidence}: {requirement} has no wheel for Python {self._python}"

@@ -95,7 +95,7 @@ def _from_requirement(text: str, evidence: Evidence, rank: int) -> Dependency | 
         requirement = Requirement(mended) if text.count("(") < DEEPEST else None
     except InvalidRequirement:
         return None
-    if requirement is None or requirement.url:
+    if requirement is None or requirement.url or requirement.name.endswith((".whl", ".zip", ".tar.gz")):
         return None
     note = None if _is_valid(text) else f"`{text}` is read as `{mended}`"
     meant = distributions.meant_by(requirement.name)

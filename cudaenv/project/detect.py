@@ -197,7 +197,8 @@ class Project:
                 "choose with --torch VERSION, or name your GPU with --arch; or install torch first",
             )
             by_file = ([one for one in constraints if one.origin == other.origin] for other in constraints)
-            disagreement.needs = tuple(dict.fromkeys(filter(None, map(_agreed, by_file))))
+            needs = list(filter(None, map(_agreed, by_file))) or filter(None, (_agreed([one]) for one in constraints))
+            disagreement.needs = tuple(dict.fromkeys(needs))
             return disagreement
         if self.declared.unreadable:
             return CudaenvError(

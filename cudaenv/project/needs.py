@@ -176,6 +176,10 @@ class _Reader:
     def _is_provided(self, module: tuple[str, ...], packages: list[Dependency]) -> bool:
         recipe = recipes.of_import(module[0])
         wanted = distributions.providers(module) | ({recipe.name} if recipe else set())
+        # A fork's repository is often the package's name and a word more.
+        forks = (f"-{one.name}-" for one in packages if one.source == "git" and not recipe_of(one))
+        if not recipe and any(f"-{canonicalize_name(module[0])}-" in fork for fork in forks if module[0] != "torch"):
+            return True
         return bool(wanted & self._own_names or any(wanted & _names(package) for package in packages))
 
     def _by_its_own_word(self, module: str, aside: list[Dependency]) -> Dependency | None:

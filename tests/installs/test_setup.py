@@ -208,3 +208,20 @@ def test_only_one_distribution_writes_cv2(machine, index):
 def test_a_module_that_the_root_lacks_too_leaves_the_path_alone(machine, index):
     write_tree(machine.project, {"train.py": "import lab.built" + MAIN, "lab/__init__.py": ""})
     assert "root is put" not in set_up(machine, code=1).stderr
+
+
+def test_a_package_that_is_withdrawn_whole_needs_nearest(machine, index):
+    index.add("six", "1", yanked="")
+    write(machine.project / "requirements.txt", "six\n")
+    assert "add --nearest to take 1" in set_up(machine, code=1).stderr
+    set_up(machine, "--nearest")
+    assert version_of(machine, "six") == "1"
+
+
+def test_a_dependency_with_a_gap_in_its_range_moves_forward(machine, index):
+    for version, day in (("4", "2024-01-01"), ("6", "2024-06-01"), ("9", "2024-09-01")):
+        index.add("six", version, day)
+    index.add("timm", "1", requires=["six>=5,!=7.*"])
+    write(machine.project / "requirements.txt", "timm\n")
+    set_up(machine)
+    assert version_of(machine, "six") == "6"

@@ -335,3 +335,14 @@ def test_a_command_gives_just_its_packages(tmp_path_factory, packages, command, 
     text = f"```\n{command}{between.join(packages)}\n```"
     root = write(tmp_path_factory.mktemp("commands") / "README.md", text).parent
     assert [one.text for one in read_commands(root).dependencies] == packages
+
+
+def test_a_link_or_a_fork_provides_an_import_and_a_wheels_path_is_no_package(machine):
+    readme = "Get [it](https://github.com/lab/Easy-Mocap/tree/main/doc), or https://github.com/lab/other.\n"
+    readme += "```\npip install wheels\\ops-0.1-cp312-cp312-win_amd64.whl\n```\n"
+    files = {"README.md": readme, "requirements.txt": "git+https://github.com/lab/fairseq-stable.git\n"}
+    found = plan(machine, files | {"train.py": "import easymocap, fairseq\n" + MAIN})
+    assert {name: row["requirement"] for name, row in found["names"].items()} == {
+        "easy-mocap": "git+https://github.com/lab/Easy-Mocap",
+        "fairseq-stable": "git+https://github.com/lab/fairseq-stable.git",
+    }
