@@ -64,15 +64,22 @@ class _Supplier:
 
 
 def _complete(module: "Any", attributes: "dict[str, Any]") -> None:
-    for name, value in attributes.items():
-        if name not in vars(module):
-            try:
-                setattr(module, name, tuple(map(_value, value)) if isinstance(value, list) else _value(value))
-            except (ImportError, KeyError):
-                continue  # this release has neither name
+    for dotted, value in attributes.items():
+        owner, _, name = dotted.rpartition(".")
+        try:
+            holder = vars(module)[owner] if owner else module
+            if name not in vars(holder):
+                setattr(holder, name, tuple(map(_value, value)) if isinstance(value, list) else _value(value))
+        except (ImportError, KeyError):
+            continue  # this release has neither name
 
 
 def _value(text: str) -> "Any":
-    module, _, attribute = text.partition(":")
+    module, colon, attribute = text.partition(":")
+    if not colon:
+        return text
     __import__(module)
-    return vars(sys.modules[module])[attribute] if attribute else sys.modules[module]
+    found = sys.modules[module]
+    for name in filter(None, attribute.split(".")):
+        found = vars(found)[name]
+    return found

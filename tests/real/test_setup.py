@@ -82,6 +82,22 @@ def test_compat_gives_mask_rcnns_descendants_their_private_names(with_torch):
     assert with_torch.run("python", "-c", code).lines == ["False True download_url_to_file"]
 
 
+def test_compat_runs_a_model_that_an_old_torch_pickled_whole(with_torch):
+    code = """import torch
+from torch import nn
+model = nn.Sequential(nn.Upsample(scale_factor=2), nn.GELU(), nn.AvgPool2d(2))
+x = torch.rand(1, 1, 3, 3)
+wanted = model(x)
+for layer, name in zip(model, ("recompute_scale_factor", "approximate", "divisor_override")):
+    del vars(layer)[name]
+print(torch.equal(model(x), wanted), iter(torch.utils.data.DataLoader([7])).next().item())"""
+    with_torch.pin("12.1\n")
+    with_torch.cudaenv("attach")
+    assert "has no attribute 'recompute_scale_factor'" in with_torch.run("python", "-c", code, code=1).stderr
+    with_torch.pin("12.1\ncompat=on\n")
+    assert with_torch.run("python", "-c", code).lines == ["True 7"]
+
+
 def test_an_import_that_insists_on_a_gpu_passes_on_a_login_node_and_gets_the_truth_afterwards(with_torch):
     insisting = "from torch.cuda import *\nassert is_available(), 'no GPU'\nassert get_device_capability() == (8, 6)"
     insisting += "\nimport ctypes; ctypes.CDLL('libcuda.so.1')"
