@@ -82,7 +82,7 @@ class _Reader:
         packages.sort(key=lambda one: not one.is_the_users)
         for folder in {target.folder for target in self._targets if target.kind == "python"} - {self._root}:
             packages += package_dependencies(self._project, folder)
-        packages += self._linked_recipes()
+        packages += [one for one in self._linked_recipes() if not self._is_provided((one.name,), packages)]
         unresolved: dict[str, Evidence] = {}
         for one in imports:
             if not self._is_provided(one.module, packages):
@@ -101,8 +101,11 @@ class _Reader:
         taken = {one.name for one in packages}
         optional += [*listed.optional, *self._imported_elsewhere()]
         optional = list({one.name: one for one in optional if one.name not in taken and one.group != LEFT_OUT}.values())
-        uses_torch = "torch" in taken or any(
-            re.search(r"(?m)^(import|from) torch\b", text) for text in self._texts.values()
+        is_built_for_torch = any(recipe.source != "wheel" for recipe in filter(None, map(recipe_of, packages)))
+        uses_torch = (
+            "torch" in taken
+            or is_built_for_torch
+            or any(re.search(r"(?m)^(import|from) torch\b", text) for text in self._texts.values())
         )
         return Needs(entries, packages, optional, unresolved, self._targets, self._submodules, uses_torch, listed.notes)
 
@@ -119,6 +122,7 @@ class _Reader:
         named = [name.partition(".")[0] for script in scripts for name in declared_names(script)]
         named += [one.folder.name for one in self._submodules]
         named += [recipe.name for one in self._submodules if (recipe := recipes.of_address(one.url))]
+        named += [recipe.name for recipe in recipes.all_recipes().values() if recipe.without_ops in named]
         return set(map(canonicalize_name, named))
 
     def _imported_host_targets(self, graph: ImportGraph, entries: list[Path]) -> list[BuildTarget]:
@@ -178,7 +182,7 @@ class _Reader:
         wanted = distributions.providers(module) | ({recipe.name} if recipe else set())
         # A fork's repository is often the package's name and a word more.
         forks = (f"-{one.name}-" for one in packages if one.source == "git" and not recipe_of(one))
-        if not recipe and any(f"-{canonicalize_name(module[0])}-" in fork for fork in forks if module[0] != "torch"):
+        if any(f"-{canonicalize_name(module[0])}-" in fork for fork in forks if module[0] != "torch"):
             return True
         return bool(wanted & self._own_names or any(wanted & _names(package) for package in packages))
 

@@ -346,3 +346,10 @@ def test_a_link_or_a_fork_provides_an_import_and_a_wheels_path_is_no_package(mac
         "easy-mocap": "git+https://github.com/lab/Easy-Mocap",
         "fairseq-stable": "git+https://github.com/lab/fairseq-stable.git",
     }
+
+
+def test_a_fork_of_a_cuda_package_is_not_overwritten_by_the_original(machine):
+    fork = "git+https://github.com/lab/diff-gaussian-rasterization-w-depth.git"
+    files = {"requirements.txt": fork, "train.py": "import diff_gaussian_rasterization\n" + MAIN}
+    files["README.md"] = "It changes https://github.com/graphdeco-inria/diff-gaussian-rasterization."
+    assert [row["requirement"] for row in plan(machine, files)["packages"]] == [fork]
