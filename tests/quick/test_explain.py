@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.replicas import write_tree
 
 from cudaenv.diagnose.explain import explain, fixes, rules
 from cudaenv.diagnose.explain.job import Job
@@ -422,3 +423,37 @@ def test_no_pattern_repeats_a_group_that_could_end_anywhere():
 )
 def test_a_python_name_of_torchs_is_placed_by_its_releases(error, torch, cause):
     assert explain(io.BytesIO(error.encode()), EnvironmentSummary(torch=torch)).cause == cause
+
+
+@pytest.mark.parametrize(
+    ("source", "command"),
+    [
+        ("/home/u/paper/b/k.cu", "cudaenv build ./b"),
+        ("/home/u/clones/kaolin/csrc/k.cu", "cudaenv build kaolin"),
+        ("/e/site-packages/kaolin/k.cu", "cudaenv build"),
+    ],
+)
+def test_a_fix_builds_what_the_log_was_compiling(tmp_path, source, command):
+    for name in "ab":
+        write_tree(tmp_path / name, {"setup.py": FORK.replace("mamba_ssm", name), "k.cu": ""})
+    assert fix(f"nvcc -c {source}\n{NO_NVCC}", root=tmp_path, directory=tmp_path, **WITH_TORCH) == command
+
+
+def test_a_module_in_a_folder_of_the_root_comes_before_a_file_of_that_name(tmp_path):
+    write_tree(tmp_path, {"inference/run.py": "", "inference/base.py": "", "data/inference.py": ""})
+    log = 'File "inference/run.py", line 1, in <module>\n  from inference.base import A\n'
+    log += "ModuleNotFoundError: No module named 'inference'"
+    assert fix(log, root=tmp_path, directory=tmp_path) == "PYTHONPATH=. python inference/run.py"
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("ImportError: /p/_ext/ops.so: undefined symbol: state", "torch-api-removed"),
+        ("AttributeError：module 'torch.nn.functional' has no attribute 'mish'", "torch-too-old"),
+        ("AttributeError: 'Tensor' object has no attribute 'nanmean'", "torch-too-old"),
+        ("/bin/sh: 1: $ROOT/lib64:/bin/nvcc: not found", "cuda-home-invalid"),
+    ],
+)
+def test_signs_that_name_no_release(log, cause):
+    assert verdict(log).cause == cause

@@ -45,6 +45,14 @@ def test_a_package_that_is_missing_or_has_moved_on(plain, installed, code, reaso
     assert is_cured(plain, fix)
 
 
+def test_a_package_that_has_lost_its_files(plain):
+    plain.sh(f"{UV} venv -q --clear --seed --system-certs -p /usr/bin/python3 $VIRTUAL_ENV")
+    plain.sh("pip install -q termcolor==2.4.0 && rm $VIRTUAL_ENV/lib/*/site-packages/termcolor/__init__.py")
+    write(plain.project / "train.py", "from termcolor import colored" + MAIN)
+    fix = fix_for(plain, "python train.py", "dependency-missing")
+    assert fix.endswith("termcolor==2.4.0") and is_cured(plain, fix)
+
+
 def test_the_projects_own_extension_that_was_never_built(plain):
     extension(plain.project / "models/ops")
     write(plain.project / "train.py", "import k" + MAIN)

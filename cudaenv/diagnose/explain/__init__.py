@@ -49,10 +49,11 @@ def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), j
     text = excerpt(log, rules.load().signs)
     if job:
         return _by_the_log(text, summary, job)
-    job = read_job(text.decode(errors="replace"), summary)
+    words = text.decode(errors="replace")
+    job = read_job(words, summary)
     verdict = _by_the_log(text, summary, job)
-    fix = fitted_to_project(verdict.fix, summary)
-    return verdict._replace(fix=with_what_failed(fix, last_exception(text.decode(errors="replace")), job, summary))
+    fix = fitted_to_project(verdict.fix, words, summary)
+    return verdict._replace(fix=with_what_failed(fix, last_exception(words), job, summary))
 
 
 def _by_the_log(text: bytes, summary: EnvironmentSummary, job: Job) -> Verdict:

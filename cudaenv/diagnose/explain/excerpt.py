@@ -31,6 +31,7 @@ def excerpt(log: BinaryIO, signs: list[bytes]) -> bytes:
             text = text[-_END:] + chunk if len(chunk) < _END else text[-_BEFORE:] + chunk
         _gather(text[: -_END + _AFTER], signs, shapes, middle)
         text = start + text if len(text) <= _END else start + middle + text[-_END:]
+    text = text.replace("Error：".encode(), b"Error: ")  # as typed on a Chinese keyboard
     lines = _PREFIXES.sub(b"", _ESCAPES.sub(b"", text).replace(b"\r\n", b"\n").replace(b"\r", b"\n")).split(b"\n")
     cut = (line if len(line) < 2 * _LINE_END else line[:_LINE_END] + b" " + line[-_LINE_END:] for line in lines)
     # Of a progress bar, or of blank lines, the first of a run says all.

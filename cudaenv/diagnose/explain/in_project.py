@@ -16,9 +16,10 @@ from cudaenv.project.obstacles import TargetSources
 from cudaenv.project.submodules import missing_submodules
 
 _BUILD = re.compile(r"(?:^|&& )cudaenv build\b(?: --editable)?(?: ('[^']*'|[^\s-]\S*))?")
+_SOURCE = re.compile(r"(?<![^\s'\"])[^\s'\"]{1,300}\.(?:cu|cpp|cc)\b")
 
 
-def fitted_to_project(fix: str, summary: EnvironmentSummary) -> str:
+def fitted_to_project(fix: str, log: str, summary: EnvironmentSummary) -> str:
     command, root = fix.partition("\n")[0], summary.root
     build = _BUILD.search(command)
     if not root or not (build or command.startswith("cudaenv sync")) or "--venv" in command:
@@ -29,10 +30,31 @@ def fitted_to_project(fix: str, summary: EnvironmentSummary) -> str:
         return f"{summary.set_up}\nthere is no torch here; it installs the project's, and builds for that"
     if build and build[1]:
         return _with_own_copy(command, build[1], targets, root, summary) or fix
+    if build and (subject := _being_compiled(log, targets, root, summary)):
+        return fix.replace(command, f"{command[: build.end()]} {subject}{command[build.end() :]}", 1)
     if build and not (targets or host_targets(root) or "git submodule" in command):
         reason = "the project holds no extension; it fetches and builds those that the project needs"
         return f"{summary.set_up}\n{reason}\nor, in the extension's own folder: {fix}"
     return fix
+
+
+def _being_compiled(log: str, targets: list[BuildTarget], root: Path, summary: EnvironmentSummary) -> str | None:
+    """By the sources that the log names: one of several targets, or a CUDA package that was built from a clone."""
+    paths = [found.replace("\\", "/") for found in _SOURCE.findall(log) if "-packages" not in found]
+    named = [one for one in targets if any(_is_source_of(one, root, path) for path in paths)]
+    if named:
+        return _place(named[0], summary.directory or root) if len(named) == 1 and len(targets) > 1 else None
+    clones = (recipes.of_address(f"host/owner/{folder}") for path in paths for folder in path.split("/")[:-1])
+    return next((recipe.name for recipe in clones if recipe), None)
+
+
+def _is_source_of(target: BuildTarget, root: Path, path: str) -> bool:
+    return any(f"/{path}".endswith(f"/{one.relative_to(root).as_posix()}") for one in target.sources)
+
+
+def _place(target: BuildTarget, start: Path) -> str:
+    folder = Path(os.path.relpath(target.folder, start)).as_posix()
+    return shlex.quote(folder if folder.startswith(".") else f"./{folder}")
 
 
 def _uses_torch(root: Path, target: BuildTarget) -> bool:
@@ -54,7 +76,6 @@ def _with_own_copy(
             return f"{summary.set_up}\nit fetches the project's own copy of {name}, and builds that"
     for target in targets:
         if name in {canonicalize_name(one) for text in target.scripts().values() for one in declared_names(text)}:
-            folder = Path(os.path.relpath(target.folder, summary.directory or root)).as_posix()
-            place = shlex.quote(folder if folder.startswith(".") else f"./{folder}")
+            place = _place(target, summary.directory or root)
             return f"{command.replace(f' {word}', f' {place}')}\nthe project has its own copy of {name}"
     return None

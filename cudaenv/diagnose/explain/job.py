@@ -17,6 +17,7 @@ _FAILED = re.compile(
     rf"(?i)failed building wheel for {_NAME}"
     rf"|building (?:wheel|editable) for {_NAME} \([\w.]{{1,20}}\)[ .:]{{1,9}}(?:error|did not)"
     rf"|failed to (?:download and )?build:? [`']{_NAME}|indicates that `{_NAME}|setup\.py install for {_NAME}"
+    rf"|install package\.\s{{1,9}}\W{{1,3}}> {_NAME}"
     rf"|pip-(?:install|wheel)-\w{{1,20}}[\\/]{{1,2}}([A-Za-z0-9][A-Za-z0-9.-]{{0,80}})"
 )
 _ASKED = re.compile(

@@ -1,6 +1,7 @@
 """Whether a name that Python lacks is the project's own: in an empty submodule, not built, or not on the path."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def project_fault(error: LastException, job: Job, summary: EnvironmentSummary) -
         folder = "" if is_implied else f" {shlex.quote(_shown(target.folder, summary.directory or root))}"
         message = f"{error.name} is the project's own extension, which is not built, or not where it is imported"
         return Fault("extension-not-built", message, f"cudaenv build{folder}")
-    if error.lacks_a_module and job.program and (base := _folder_with(root, parts)):
+    if error.lacks_a_module and job.program and (base := _folder_with(root, _whole_module(error, parts))):
         place = shlex.quote(_shown(base, summary.directory or root))
         message = f"{error.name} is the project's own module, and its folder is not on Python's path"
         return Fault("dependency-missing", message, f"PYTHONPATH={place} {summary.running(job.program)}")
@@ -52,15 +53,22 @@ def _makes(target: BuildTarget, parts: list[str]) -> bool:
     return not is_a_published_package and (parts[-1] in last or parts[0] in {name.partition(".")[0] for name in names})
 
 
+def _whole_module(error: LastException, parts: list[str]) -> list[str]:
+    """The message names only as much of it as could not be found."""
+    found = re.match(r"(?:from|import) ([\w.]+)", error.statement)
+    whole = found[1].split(".") if found else []
+    return whole if whole[: len(parts)] == parts else parts
+
+
 def _folder_with(root: Path, parts: list[str]) -> Path | None:
-    """The one folder from which it could be imported."""
+    """The root, or else the one folder from which it could be imported."""
     if distributions.of_import(tuple(parts)) or recipes.of_import(parts[0]):
         return None
-    files = (path for path in source_files(root) if path.suffix == ".py")
-    modules = (path.parent if path.stem == "__init__" else path.with_suffix("") for path in files)
+    files = [path for path in source_files(root) if path.suffix == ".py"]
+    modules = {*(path.with_suffix("") for path in files), *(folder for path in files for folder in path.parents)}
     bases = {path.parents[len(parts) - 1] for path in modules if path.parts[-len(parts) :] == tuple(parts)}
     inside = [base for base in bases if base.is_relative_to(root)]
-    return inside[0] if len(inside) == 1 else None
+    return root if root in inside else inside[0] if len(inside) == 1 else None
 
 
 def _shown(path: Path, start: Path) -> str:

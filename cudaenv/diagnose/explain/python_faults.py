@@ -35,7 +35,7 @@ _OF_PLAIN_PYTHON = re.compile(
     r"^(?!Runtime|OS|Import|Attribute|NotImplemented|Accelerator|System|Dist)\w*(Error|Exception)"
     r"|^AttributeError: (?!'Tensor'|module)|^'(?!Tensor')\w+' object has"
     r"|must match the size of|shapes cannot be multiplied|is invalid for input of size|to have \d+ channels"
-    r"|must be an? \w+ tensor|to be equal size|Sizes of tensors must match"
+    r"|must be an? \w+ tensor|to be equal size|Sizes of tensors must match|expanded size of the tensor"
 )
 _OF_THE_TOOLCHAIN = re.compile(r"(?i)cuda|cudnn|gpu|nvcc|compil|\.so\b")
 _BUILD_TOOLS = ("setuptools", "pkg_resources", "pip", "wheel", "packaging", "Cython", "importlib_metadata", "numpy")
@@ -53,6 +53,7 @@ def python_fault(error: LastException, text: str, job: Job, summary: Environment
         _of_stated_range(error, summary)
         or _of_known_break(error, text, summary)
         or _of_newer_python(error, summary)
+        or _of_damage(error, summary)
         or (_of_name(error, error.name, text, job, summary) if error.name else None)
         or (None if job.is_build else _of_call(error, summary))
     )
@@ -95,6 +96,20 @@ def _of_newer_python(error: LastException, summary: EnvironmentSummary) -> Fault
         return None
     fix = _set_up(summary, f" --fresh --python-version {python}")
     return Fault("dependency-drift", f"this code needs Python {python} or later", fix)
+
+
+def _of_damage(error: LastException, summary: EnvironmentSummary) -> Fault | None:
+    """Python takes a folder that has lost its __init__.py for an empty package."""
+    module = (error.name or "").rpartition(".")[0]
+    is_empty = "(unknown location)" in error.line or (error.name or "").endswith((".__version__", ".__file__"))
+    package = distributions.of_import((module,))
+    if not (is_empty and package) or not error.importable_name:
+        return None
+    installed = (one for one in summary.packages if one.name in distributions.providers((module,)))
+    line = next((f"{one.name}=={one.version}" for one in installed), package)
+    is_tied = distributions.comes_with_torch(package) or distributions.moves_others(package) or recipes.named(package)
+    fix = _set_up(summary, " --fresh") if is_tied else f"{summary.pip} install --force-reinstall --no-deps {line}"
+    return Fault("dependency-missing", f"{module} is only an empty folder, as a broken install leaves", fix)
 
 
 def _of_name(error: LastException, name: str, text: str, job: Job, summary: EnvironmentSummary) -> Fault | None:

@@ -24,7 +24,7 @@ def with_what_failed(fix: str, error: LastException | None, job: Job, summary: E
     if root and script in files and script not in find_entries(root, files):
         command += f" --entry {shlex.quote(str(job.script))}"
     name = error.importable_name if error else None
-    if name and "--torch" not in command and _is_a_packages(name, root, files):
+    if name and not name.endswith("__") and "--torch" not in command and _is_a_packages(name, root, files):
         replaces_torch = name.partition(".")[0] in ("torch", "torchvision") and "." in name
         has_venv = root and os.path.lexists(root / venv.NAME) and not summary.has_foreign_venv
         command += " --fresh" if replaces_torch and has_venv and "--fresh" not in command else ""
