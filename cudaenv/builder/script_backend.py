@@ -27,13 +27,17 @@ def build_script(attempt: Attempt) -> Built:
     command, text, made = script_command(target), read_text(target.file), {}
     inner = TargetSources(attempt.sources.root, target._replace(kind="python", file=target.folder / "setup.py"))
     tools = requirements.supply(attempt, requirements.python_requirements(inner)) if "setup.py" in text else None
+    runs_fixed_path = re.search(r"(?m)^[^#\n]*(/usr/local/cuda[\d.-]*/+bin|= *\W?/usr/local/cuda)", text)
+    is_mended = attempt.environment.options.repair and runs_fixed_path and "'/usr/local" not in text
+    if is_mended and (command[0] == "make" or (command[0] == "bash" and len(text) < _LONGEST_ARGUMENT)):
+        # What it runs by a fixed path is out of the shims' reach, so it is given its text with that path replaced.
+        text = re.sub(r"/usr/local/cuda(-[\d.]+)?(?![\w.-])", "${_CUDAENV_HOME}", text)
+        made = {repairs.CUDA_PATH: [""]}
     if command[0] == "bash" and len(text) < _LONGEST_ARGUMENT:
-        runs_fixed_path = re.search(r"(?m)^[^#\n]*(/usr/local/cuda[\d.-]*/+bin|=\W?/usr/local/cuda)", text)
-        if attempt.environment.options.repair and runs_fixed_path and "'/usr/local" not in text:
-            # What it runs by a fixed path is out of the shims' reach, so it is given its text with that path replaced.
-            text = re.sub(r"/usr/local/cuda(-[\d.]+)?(?![\w.-])", "${_CUDAENV_HOME}", text)
-            made = {repairs.CUDA_PATH: [""]}
         command = ["bash", "-c", text, target.file.name]
+    elif made:
+        write_atomically(attempt.scratch / "Makefile", text)
+        command += ["--file", str(attempt.scratch / "Makefile")]
     built = _build_in_place(
         attempt, target.folder, lambda: attempt.run(command, attempt.variables(tools), target.folder)
     )

@@ -81,6 +81,12 @@ def test_each_way_to_name_and_install_a_package(plain, kind):
     assert imported(plain) == "121 7"
 
 
+def test_a_makefile_that_runs_its_authors_nvcc(plain):
+    write(plain.project / "k.cu", KERNEL)
+    write(plain.project / "Makefile", "CUDA := /usr/local/cuda-10.1\nk.o: k.cu\n\t$(CUDA)/bin/nvcc -c $< -o $@\n")
+    assert build(plain)["repairs"] == ["cuda-path"]
+
+
 def test_an_old_script_and_a_cmake_project(plain):
     write(plain.project / "nms/k.cu", KERNEL)
     write(plain.project / "nms/make.sh", "/usr/local/cuda/bin/nvcc -c -o k.cu.o k.cu -arch=sm_30\n")
