@@ -53,10 +53,8 @@ class RepairedCall:
         before = self.command
         untried = (repair for repair in self._possible if repair not in self._headers)
         self._headers += [repair for repair in untried if repair.error and re.search(repair.error, errors)]
-        start = self._context.environ.get("_CUDAENV_SETUP_FOLDER")
-        has_lost_dot = start and {"-I.", "-I./"} & set(self._arguments) and f"-I{start}" not in self._arguments
-        if has_lost_dot and "No such file" in errors:
-            self._arguments, self._changes[repairs.RELATIVE_INCLUDES] = [*self._arguments, f"-I{start}"], [""]
+        if "No such file" in errors and (lost := self._hidden_includes()):
+            self._arguments, self._changes[repairs.RELATIVE_INCLUDES] = [*self._arguments, *lost], [""]
         if asked := _ASKS_FOR_STANDARD.search(errors):
             self._raise_standard(int(asked[1] or asked[2]))
         return self.command != before
@@ -96,6 +94,13 @@ class RepairedCall:
         if result != arguments:
             self._changes[repairs.RELATIVE_INCLUDES] = [""]
         return result
+
+    def _hidden_includes(self) -> list[str]:
+        """A relative folder may also be there where ninja runs: `.`, or one that holds objects."""
+        start = self._context.environ.get("_CUDAENV_SETUP_FOLDER")
+        named = (word[2:] for word in self._arguments if start and word.startswith("-I") and word[2:])
+        folders = (os.path.normpath(os.path.join(str(start), one)) for one in named if not os.path.isabs(one))
+        return [f"-I{one}" for one in folders if os.path.isdir(one) and f"-I{one}" not in self._arguments]
 
     def _with_host_compiler(self, arguments: list[str]) -> list[str]:
         """The toolchain's, in place of the one that its author had. One that this machine has stands."""

@@ -62,6 +62,8 @@ def steer_setuptools() -> None:
     cython = importlib.import_module("cudaenv_cython") if JOB["repairs_cython"] else None
     if cython:
         cython.prepare(JOB["build_folder"])
+    # With include_package_data it refuses a source by its absolute path, as what Cython writes for us has.
+    vars(importlib.import_module("setuptools.command.build_py"))["assert_relative"] = lambda path: path
     distribution: Any = setuptools.Distribution
     run_commands = distribution.run_commands
 

@@ -61,6 +61,14 @@ def test_a_repair_of_torchs_builder(own_root, torch, name, fault):
     assert imported(own_root, first="import torch") == "121 1"
 
 
+def test_a_relative_include_folder_that_also_holds_the_sources(own_root, torch):
+    activated(own_root, environment_over(own_root, torch))
+    before = "extensions[0].sources, extensions[0].include_dirs[:0] = ['csrc/gpu/k.cu'], ['csrc']"
+    folder = extension(own_root.pin("12.1\narch=8.0"), TORCH_SETUP, '#include "gpu/own.h"\n' + KERNEL, before=before)
+    (folder / "k.cu").rename(write(folder / "csrc/gpu/own.h", "").with_name("k.cu"))
+    assert own_root.cudaenv("build", "--json").json["targets"][0]["repairs"] == ["relative-includes"]
+
+
 def test_code_that_needs_none_compiles_to_the_same_bytes(real):
     write(
         real.project / "k.cu",
@@ -187,7 +195,9 @@ def test_cython_that_does_not_name_numpys_headers(own_root):
     activated(own_root, environment_over(own_root, tools))
     folder = own_root.pin("12.1\narch=8.0")
     script = "from Cython.Build import cythonize\nfrom setuptools import setup\n"
-    write(folder / "setup.py", script + "setup(name='m', ext_modules=cythonize('m.pyx'))\n")
+    with_data = "packages=['data'], include_package_data=True"  # setuptools then insists on relative sources
+    write(folder / "setup.py", script + f"setup(name='m', ext_modules=cythonize('m.pyx'), {with_data})\n")
+    write(folder / "data/__init__.py", "")
     write(folder / "m.pyx", "cimport numpy\ndef size(): return sizeof(numpy.int16_t)\n")
     assert "numpy/arrayobject.h" in own_root.cudaenv("build", "--no-repair", code=1).stderr
     own_root.cudaenv("build")
