@@ -125,3 +125,8 @@ def first_python_with(name: str | None, error: str) -> str | None:
         if name in row["names"].split() or any(re.search(pattern, error) for pattern in row.get("errors", [])):
             return str(python)
     return None
+
+
+def of_torchs_repository(address: str) -> str | None:
+    found = re.search(r"/pytorch/(\w+?)(?:\.git)?/?(?:@[^/]*)?$", address)
+    return _document()["torchs_repositories"].get(found[1]) if found else None

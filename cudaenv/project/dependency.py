@@ -135,5 +135,7 @@ def _from_address(name: str | None, address: str, evidence: Evidence, rank: int)
     last = unquote(re.sub(r"(\.git)?/?(@[^/]*)?$", "", path).rpartition("/")[2])
     name = name or parse_qs(fragment).get("egg", [last if is_git else last.partition("-")[0]])[0].partition("[")[0]
     address = f"git+{address}" if is_git and not address.startswith("git+") else address
+    if is_git and (own := distributions.of_torchs_repository(path)):  # an old README's "torchvision master"
+        return Dependency(own, Requirement(own), "index", evidence, rank)
     name = distributions.meant_by(name) or name
     return Dependency(canonicalize_name(name), None, "git" if is_git else "url", evidence, rank, address)

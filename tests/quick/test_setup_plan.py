@@ -353,3 +353,9 @@ def test_a_fork_of_a_cuda_package_is_not_overwritten_by_the_original(machine):
     files = {"requirements.txt": fork, "train.py": "import diff_gaussian_rasterization\n" + MAIN}
     files["README.md"] = "It changes https://github.com/graphdeco-inria/diff-gaussian-rasterization."
     assert [row["requirement"] for row in plan(machine, files)["packages"]] == [fork]
+
+
+def test_a_clone_of_torchvision_is_the_release_for_this_torch(machine):
+    readme = "```\npip install torch==1.13.1\ngit clone https://github.com/pytorch/vision.git\n"
+    found = plan(machine, {"README.md": readme + "cd vision\npython setup.py install\n```"})
+    assert (set(found["names"]), found["addresses"]) == ({"torch", "torchvision"}, [])
