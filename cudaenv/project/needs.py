@@ -68,8 +68,8 @@ class _Reader:
         self._project, self._root, self._requested, self._day = project, project.root, requested, day
         self._files = list(source_files(project.root))
         self._without = {canonicalize_name(name.strip("./")) for name in requested.without}
-        self._targets = [one for one in find_targets(project.root) if not self._is_left_out(one)]
-        self._submodules = [one for one in missing_submodules(project.root) if not self._is_left_out(one)]
+        self._targets = [one for one in find_targets(project.root) if not self._is_left_out(one.folder)]
+        self._submodules = [one for one in missing_submodules(project.root) if not self._is_left_out(one.folder)]
 
     def read(self) -> Needs:
         entries = list(self._requested.entries) or find_entries(self._root, self._files)
@@ -98,6 +98,7 @@ class _Reader:
         packages += self._required_recipes(packages)
         optional = [one._replace(group="optional") for one in packages if self._is_optional(one)]
         packages = [one for one in packages if not self._is_optional(one) and not self._without & _names(one)]
+        packages = [one for one in packages if one.source != "path" or not self._is_left_out(Path(one.text))]
         taken = {one.name for one in packages}
         optional += [*listed.optional, *self._imported_elsewhere()]
         optional = list({one.name: one for one in optional if one.name not in taken and one.group != LEFT_OUT}.values())
@@ -128,7 +129,9 @@ class _Reader:
     def _imported_host_targets(self, graph: ImportGraph, entries: list[Path]) -> list[BuildTarget]:
         """The project's root is installed whatever imports it."""
         taken = {self._root, *(target.folder for target in self._targets)}
-        found = [one for one in host_targets(self._root) if one.folder not in taken and not self._is_left_out(one)]
+        found = [
+            one for one in host_targets(self._root) if one.folder not in taken and not self._is_left_out(one.folder)
+        ]
         reached = (pair for entry in entries for pair in graph.reached(entry, _is_published)) if found else ()
         imported = {
             parts[-1]
@@ -140,11 +143,9 @@ class _Reader:
         imported |= {name.rpartition(".")[2] for name in self._requested.imports}
         return [one for one in found if module_names(one) & imported]
 
-    def _is_left_out(self, one: BuildTarget | Submodule) -> bool:
-        return bool(
-            self._without
-            & {canonicalize_name(one.folder.relative_to(self._root).as_posix()), canonicalize_name(one.folder.name)}
-        )
+    def _is_left_out(self, folder: Path) -> bool:
+        names = (Path(os.path.relpath(folder, self._root)).as_posix(), folder.name)
+        return bool(self._without & set(map(canonicalize_name, names)))
 
     def _is_own(self, one: Dependency) -> bool:
         """The project's own fork wins over upstream."""

@@ -359,3 +359,8 @@ def test_a_clone_of_torchvision_is_the_release_for_this_torch(machine):
     readme = "```\npip install torch==1.13.1\ngit clone https://github.com/pytorch/vision.git\n"
     found = plan(machine, {"README.md": readme + "cd vision\npython setup.py install\n```"})
     assert (set(found["names"]), found["addresses"]) == ({"torch", "torchvision"}, [])
+
+
+def test_a_folder_that_is_left_out_stays_out_though_a_list_names_it(machine):
+    files = {"requirements.txt": "torch==1.13.1\n-e lib/ops\n", "lib/ops/setup.py": EXTENSION, "lib/ops/k.cu": ""}
+    assert plan(machine, files, "--without", "lib/ops")["targets"] == []
