@@ -31,6 +31,10 @@ _MENTION = re.compile(
 )
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
+_LACKS_TORCH_OR_CUDA = re.compile(
+    r"No module named '?torch|depends on `torch`"
+    r"|\bcuda(_runtime\w*)?\.h: No such|nvcc not in path|nvcc'?: (command )?not found"
+)
 _UNREADABLE = re.compile(r"Metadata for `([\w.-]+)` \(v([^)]+)\) could not be parsed")
 _BOUNDS_TORCH = re.compile(r"(\S+) depends? on torch((?:,?[<>=!~]=?[\w.*]*[\w*])+).* you require torch==")
 _MANYLINUX_KNOWN = "2021-12-01"
@@ -54,7 +58,7 @@ class Resolver:
         self.index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
         self.notes: list[str] = []
         self.left_out: set[str] = set()  # built apart, or not wanted
-        self.needs_torch: dict[str, str] = {}  # releases whose build imports torch, or more that it does not declare
+        self.needs_torch: dict[str, str] = {}  # releases whose build needs torch, CUDA, or more than it declares
         self.has_toolchain = False  # one is installed for other reasons
         self.is_torch_open = False
         self.cutoffs: dict[str, str] = {}  # a later day for each that has moved forward, or `false` for none
@@ -247,7 +251,7 @@ class Resolver:
     def _past_build(self, name: str, version: str, text: str) -> None:
         # The builder supplies these unasked. A release from years later may not suit the NumPy of this day.
         lacks_a_tool = re.search(r"No module named '?(pip|numpy|Cython)\b", text)
-        if re.search(r"No module named '?torch|depends on `torch`", text) or (lacks_a_tool and self.has_toolchain):
+        if _LACKS_TORCH_OR_CUDA.search(text) or (lacks_a_tool and self.has_toolchain):
             self._build_apart(name, version)
             return
         if "No solution found" in text and any(

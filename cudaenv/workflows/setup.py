@@ -27,6 +27,7 @@ from cudaenv.environments import git, venv
 from cudaenv.environments.attach import attach
 from cudaenv.environments.choose_torch import Choice
 from cudaenv.environments.installer import Installer, packages_of
+from cudaenv.environments.solve import Wishes, obtainable_toolkit
 from cudaenv.environments.torch_install import make_loadable
 from cudaenv.install.installer import install
 from cudaenv.install.request import InstallRequest, Origin, Size
@@ -149,7 +150,10 @@ def _install(store: Store, plan: Plan, resolution: Resolution, interpreter: Inte
 
     has_compiler = system_program(store.context, "cc") is not None
     jobs: list[Callable[[], None]] = [partial(_pin_toolchain, store, plan, resolution), packages]
+    built_apart = set(resolution.needs_torch)
     tasks.run_all(jobs, 2 if has_compiler else 1, awaits_clean_up=True)
+    if set(resolution.needs_torch) != built_apart:  # an sdist has turned out to need the toolkit
+        _pin_toolchain(store, plan, resolution)
     if not plan.options.python:
         make_loadable(interpreter, plan.solution.torch or "99")
     earlier = plan.bundle.record if plan.bundle else Record.of(interpreter)
@@ -170,6 +174,11 @@ def _pin_toolchain(store: Store, plan: Plan, resolution: Resolution) -> None:
         current = sync.read_pin(path) or Request(SYSTEM)
         pin.write(path, current._replace(compat=current.compat or ON))
         return
+    if not plan.packages.needs_toolkit:  # the plan has not asked whether its toolkit can be had
+        nearest = plan.options.nearest
+        toolkit = obtainable_toolkit(store, solution.toolkit, Wishes(None, None, None, [], True, nearest, nearest))
+        solution = solution._replace(toolkit=toolkit)
+    assert solution.toolkit
     need = Need(solution.toolkit, solution.torch, "setup", framework="torch" if solution.torch else None)
     need = need._replace(loads_libraries=plan.packages.loads_libraries)
     match = sync.match_for(
