@@ -67,6 +67,8 @@ def test_the_labelled_logs(case):
             "pip install 'scipy>=1.8'",
         ),
         ("'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
+        ("No module named \u2018cv2\u2019", "dependency-missing", "pip install opencv-python"),
+        ("RuntimeError: ffmpeg could not be found", "system-library-missing", "conda install -c conda-forge ffmpeg"),
         ("sh: 1: ffmpeg: not found", "system-library-missing", "conda install -c conda-forge ffmpeg"),
         (
             "ImportError: No module named torch.utils.tensorboard",
@@ -430,6 +432,7 @@ def test_a_python_name_of_torchs_is_placed_by_its_releases(error, torch, cause):
     [
         ("/home/u/paper/b/k.cu", "cudaenv build ./b"),
         ("/home/u/clones/kaolin/csrc/k.cu", "cudaenv build kaolin"),
+        ("/home/u/kaolin-master/csrc/k.cu", "cudaenv build kaolin"),
         ("/e/site-packages/kaolin/k.cu", "cudaenv build"),
     ],
 )
@@ -453,7 +456,32 @@ def test_a_module_in_a_folder_of_the_root_comes_before_a_file_of_that_name(tmp_p
         ("AttributeError：module 'torch.nn.functional' has no attribute 'mish'", "torch-too-old"),
         ("AttributeError: 'Tensor' object has no attribute 'nanmean'", "torch-too-old"),
         ("/bin/sh: 1: $ROOT/lib64:/bin/nvcc: not found", "cuda-home-invalid"),
+        ("    raise RuntimeError(CUDA_MISMATCH_MESSAGE.format(a, b))", "torch-cuda-major-mismatch"),
+        ("The conflict is caused by:\n    The user requested six==1", "not-toolchain"),
     ],
 )
 def test_signs_that_name_no_release(log, cause):
     assert verdict(log).cause == cause
+
+
+def test_a_torchvision_for_another_torch_is_installed_and_not_built():
+    log = "ImportError: /e/site-packages/torchvision/_C.so: undefined symbol: _ZN3c105ErrorC1Ev"
+    assert fix(log, torch="2.3.1") == "pip install --force-reinstall --no-deps 'torchvision==0.18.*'"
+
+
+@pytest.mark.parametrize(("cuda", "cause"), [("10.1", "arch-too-new-for-nvcc"), ("12.8", "arch-too-old-for-nvcc")])
+def test_an_unnamed_nvcc_is_about_as_old_as_torch(cuda, cause):
+    log = io.BytesIO(b"nvcc fatal : Unsupported gpu architecture 'compute_61'")
+    assert explain(log, EnvironmentSummary(torch_cuda=cuda)).cause == cause
+
+
+def test_a_download_of_a_package_has_no_submodules_to_fetch(tmp_path):
+    write_tree(tmp_path, {"setup.py": FORK, "k.cu": "", ".gitmodules": ""})
+    log = "ninja: error: '/u/tiny-cuda-nn-master/dependencies/fmt/src/format.cc', needed by 'format.o', missing and "
+    log += "no known rule to make it"
+    assert fix(log, root=tmp_path, directory=tmp_path, **WITH_TORCH) == "cudaenv build tinycudann"
+
+
+def test_no_release_is_sought_for_a_module_of_the_jits(tmp_path):
+    log = 'File "/e/site-packages/torch/utils/cpp_extension.py", line 9, in _jit_compile\n    return x\n'
+    assert "--import" not in fix(f"{log}ImportError: No module named 'fused'", root=tmp_path, directory=tmp_path)

@@ -163,7 +163,9 @@ def _cause(rule: rules.Rule, known: dict[str, str], summary: EnvironmentSummary)
         return "torch-cuda-minor-mismatch" if same_major else "torch-cuda-major-mismatch", {"exact": "yes"}
     if rule.decide == "name":
         return cause_of_name(known, summary)
-    return rule.cause or _arch(known["sm"], known.get("nvcc") or summary.cuda, "old_python" in known), {}
+    # A torch for a CUDA before 11 is as old as a Python before 3.7.
+    is_old = "old_python" in known or numbers(known.get("torch_cuda") or summary.torch_cuda or "11") < (11,)
+    return rule.cause or _arch(known["sm"], known.get("nvcc") or summary.cuda, is_old), {}
 
 
 def _arch(name: str, nvcc: str | None, is_old: bool) -> str:
@@ -172,6 +174,6 @@ def _arch(name: str, nvcc: str | None, is_old: bool) -> str:
         earlier = [row for row in facts.cuda_minors() if numbers(row.version) < numbers(nvcc)]
         dropped = sm < min(facts.cuda(nvcc).sm) or any(sm in row.sm for row in earlier)
     else:
-        # An nvcc that is not named is taken to be recent, unless the Python beside it is very old.
+        # An nvcc that is not named is taken to be recent, unless what is beside it is very old.
         dropped = sm < 60 or (sm < min(newest.sm) and not is_old)
     return "arch-too-old-for-nvcc" if dropped else "arch-too-new-for-nvcc"

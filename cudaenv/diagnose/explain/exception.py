@@ -27,6 +27,7 @@ _LACKING = (
     r"`(?P<module>np)\.(?P<name>\w+)` was removed",
     r"No package metadata was found for (?P<module>[\w.-]+)",
 )
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")  # a log may have come through an editor or a forum
 _OF_A_MODULE = re.compile(r"No module named|cannot import name|module '[\w.]+' has no|` was removed")
 _IN_A_PACKAGE = re.compile(r"(?:site|dist)-packages[\\/]+(?:[^\\/]+\.egg[\\/]+)?(\w+)")
 
@@ -60,6 +61,7 @@ class LastException(NamedTuple):
 
 
 def last_exception(text: str) -> LastException | None:
+    text = text.translate(_STRAIGHT_QUOTES)
     found = [one for one in _LINE.finditer(text) if not _ONLY_A_CONSEQUENCE.match(one[0])]
     if not found:
         return None

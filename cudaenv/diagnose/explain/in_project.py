@@ -30,6 +30,9 @@ def fitted_to_project(fix: str, log: str, summary: EnvironmentSummary) -> str:
         return f"{summary.set_up}\nthere is no torch here; it installs the project's, and builds for that"
     if build and build[1]:
         return _with_own_copy(command, build[1], targets, root, summary) or fix
+    is_anothers_submodule = build and "git submodule" in command and not missing_submodules(root)
+    if is_anothers_submodule and (package := _package_among(_sources_in(log))):
+        return f"cudaenv build {package}\nit fetches {package} with its submodules"
     if build and (subject := _being_compiled(log, targets, root, summary)):
         return fix.replace(command, f"{command[: build.end()]} {subject}{command[build.end() :]}", 1)
     if build and not (targets or host_targets(root) or "git submodule" in command):
@@ -40,11 +43,21 @@ def fitted_to_project(fix: str, log: str, summary: EnvironmentSummary) -> str:
 
 def _being_compiled(log: str, targets: list[BuildTarget], root: Path, summary: EnvironmentSummary) -> str | None:
     """By the sources that the log names: one of several targets, or a CUDA package that was built from a clone."""
-    paths = [found.replace("\\", "/") for found in _SOURCE.findall(log) if "-packages" not in found]
+    paths = _sources_in(log)
     named = [one for one in targets if any(_is_source_of(one, root, path) for path in paths)]
     if named:
         return _place(named[0], summary.directory or root) if len(named) == 1 and len(targets) > 1 else None
-    clones = (recipes.of_address(f"host/owner/{folder}") for path in paths for folder in path.split("/")[:-1])
+    return _package_among(paths)
+
+
+def _sources_in(log: str) -> list[str]:
+    return [found.replace("\\", "/") for found in _SOURCE.findall(log) if "-packages" not in found]
+
+
+def _package_among(paths: list[str]) -> str | None:
+    """A download of a repository has the branch's name after its own."""
+    folders = (re.sub(r"-(?:master|main)$", "", folder) for path in paths for folder in path.split("/")[:-1])
+    clones = (recipes.of_address(f"host/owner/{folder}") for folder in folders)
     return next((recipe.name for recipe in clones if recipe), None)
 
 

@@ -23,7 +23,8 @@ def with_what_failed(fix: str, error: LastException | None, job: Job, summary: E
     script = Path(os.path.abspath((summary.directory or Path()) / job.script)) if job.script else None
     if root and script in files and script not in find_entries(root, files):
         command += f" --entry {shlex.quote(str(job.script))}"
-    name = error.importable_name if error else None
+    # torch's JIT names its own modules, and no release of a package has one.
+    name = error.importable_name if error and "_jit_compile" not in error.traceback else None
     if name and not name.endswith("__") and "--torch" not in command and _is_a_packages(name, root, files):
         replaces_torch = name.partition(".")[0] in ("torch", "torchvision") and "." in name
         has_venv = root and os.path.lexists(root / venv.NAME) and not summary.has_foreign_venv
