@@ -61,6 +61,11 @@ def alternatives_to(name: str) -> list[str]:
     return list(_document()["alternatives"].get(name, []))
 
 
+def rivals() -> list[list[str]]:
+    """Groups of distributions that cannot be installed together, each with the most useful first."""
+    return [list(group) for group in _document()["rivals"]]
+
+
 def of_conda_package(name: str) -> str | None:
     name = canonicalize_name(name)
     if name in _document()["native_in_conda"].split():

@@ -103,7 +103,7 @@ class Resolver:
             versions = {name: found[1] for name, line in pins.items() if (found := re.search(r"==([^\s;=]+)", line))}
             tasks.run_all([partial(self.index.files, name) for name in versions], workers=8)
             moved = [name for name, version in versions.items() if self._to_first_wheel(name, Version(version))]
-            if not (moved or self._keep_one_opencv(pins) or self._add_unstated_bounds(versions)):
+            if not (moved or self._keep_one_of_rivals(pins) or self._add_unstated_bounds(versions)):
                 return pins
         raise CudaenvError("the packages could not be resolved", "try --date latest, or leave some out with --without")
 
@@ -155,17 +155,16 @@ class Resolver:
                 self.notes.append(f"{one.evidence}: {one.text} conflicts with the rest, so its version is left open")
         return done
 
-    def _keep_one_opencv(self, pins: dict[str, str]) -> bool:
-        """Its distributions write the same files, and a mixture does not import. Says whether one was dropped."""
+    def _keep_one_of_rivals(self, pins: dict[str, str]) -> bool:
+        """They write the same files, and a mixture does not import. Says whether one was dropped."""
         named = {one.name for one in self._wanted if not one.is_implied and one.rank != IMPORT}
-        rivals = sorted(
-            pins.keys() & distributions.providers(("cv2",)),
-            key=lambda name: (name not in named, "contrib" not in name, "headless" not in name),
-        )
-        for name in rivals[1:]:
-            self.notes.append(f"{name} is left out, since it would overwrite {rivals[0]}")
-            self.left_out.add(name)
-        return len(rivals) > 1
+        count = len(self.left_out)
+        for group in distributions.rivals():
+            present = sorted((name for name in group if name in pins), key=lambda name: name not in named)
+            for name in present[1:]:
+                self.notes.append(f"{name} is left out, since it would overwrite {present[0]}")
+                self.left_out.add(name)
+        return len(self.left_out) > count
 
     def _add_unstated_bounds(self, versions: dict[str, str]) -> bool:
         """The project's own word stands, and so does what is installed. Says whether one was added."""
@@ -179,6 +178,11 @@ class Resolver:
         """Before uv is asked, since it would build an old sdist just to read its dependencies."""
         requirement, files = one.requirement, self.index.files(one.name) if one.requirement else []
         if requirement is None or one.name in self.left_out:
+            return one
+        # Instructions give a command for each kind of machine, with no marker to tell them apart.
+        if one.rank != FILE and files and not any(map(_may_install_here, files)):
+            self.notes.append(f"{one.evidence}: {one.name} is left out, since it is only for other platforms")
+            self.left_out.add(one.name)
             return one
         whole = Version(distributions.self_contained_since(one.name))
         named = [file.version for file in files if file.version in requirement.specifier]
@@ -367,6 +371,10 @@ def _wheels_of(python: str) -> str:
     """A day by which the packaging tools knew this Python, and today's tags for wheels."""
     released = facts.python_dates().get(python, str(date.today()))
     return max(str(date.fromisoformat(released) + timedelta(days=180)), _MANYLINUX_KNOWN)
+
+
+def _may_install_here(file: IndexFile) -> bool:
+    return not file.tags or file.tags.endswith("-any") or is_for_this_platform(file)
 
 
 def _end_of(day: str) -> str:

@@ -205,6 +205,17 @@ def test_only_one_distribution_writes_cv2(machine, index):
     assert (version_of(machine, "cv2"), list(machine.project.rglob("only_in_6.py"))) == ("4.4", [])
 
 
+def test_of_a_readmes_commands_for_each_machine_one_is_taken(machine, index):
+    tags = {"gpu": "py3-none-any", "openvino": "py3-none-any", "silicon": "py3-none-macosx_14_0_arm64"}
+    for kind in tags:
+        index.add(f"onnxruntime-{kind}", "1", files={"onnxruntime.py": f"version = {kind!r}"}, tags=tags[kind])
+    write(machine.project / "README.md", "".join(f"```\npip install onnxruntime-{kind}==1\n```\n" for kind in tags))
+    said = set_up(machine).stderr
+    assert "onnxruntime-silicon is left out, since it is only for other platforms" in said
+    assert "onnxruntime-openvino is left out, since it would overwrite onnxruntime-gpu" in said
+    assert version_of(machine, "onnxruntime") == "gpu"
+
+
 def test_a_module_that_the_root_lacks_too_leaves_the_path_alone(machine, index):
     write_tree(machine.project, {"train.py": "import lab.built" + MAIN, "lab/__init__.py": ""})
     assert "root is put" not in set_up(machine, code=1).stderr
