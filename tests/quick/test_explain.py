@@ -485,3 +485,10 @@ def test_a_download_of_a_package_has_no_submodules_to_fetch(tmp_path):
 def test_no_release_is_sought_for_a_module_of_the_jits(tmp_path):
     log = 'File "/e/site-packages/torch/utils/cpp_extension.py", line 9, in _jit_compile\n    return x\n'
     assert "--import" not in fix(f"{log}ImportError: No module named 'fused'", root=tmp_path, directory=tmp_path)
+
+
+def test_a_package_that_compiles_at_its_first_use_is_the_one_to_build():
+    log = (
+        "c++ -c /e/site-packages/nvdiffrast/common/a.cpp\na.h:7:10: fatal error: cusparse.h: No such file or directory"
+    )
+    assert fix(log, **WITH_TORCH).endswith("cudaenv build nvdiffrast")

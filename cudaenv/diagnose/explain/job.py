@@ -32,6 +32,7 @@ _BROKEN = re.compile(
     rf"|[Nn]o module named .(\w{{1,80}})(?=\.\w{{0,40}}(?:_C|_ext|cuda)|(?<=_cuda)')"
     r"|cannot import name .(?:_C|_ext|csrc|\w{1,60}_cuda). from .(\w{1,80})"
 )
+_COMPILED_IN_SITE = re.compile(rf" -c \S{{0,300}}{_IN_SITE}[\\/]")  # by torch's JIT, at the package's first use
 _NEVER_AT_FAULT = re.compile("torch|nvidia|triton|setuptools|pkg_resources|numpy")
 _NOT_THE_USERS = re.compile(r"-packages|cudaenv[\\/]payload")
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line \d{1,6}, in (\S{1,80})')
@@ -77,6 +78,7 @@ def read_job(text: str, summary: EnvironmentSummary) -> Job:
     program = f"python {shlex.quote('./' * script.startswith('-') + script)}" if script else None
     modules = [next(filter(None, found)) for found in _BROKEN.findall(text)]
     modules += [found[1] for path, _ in reversed(frames) if (found := re.search(_IN_SITE, path))]
+    modules += _COMPILED_IN_SITE.findall(text)
     module = next((name for name in modules if not _NEVER_AT_FAULT.fullmatch(name)), None)
     module = module or next(filter(recipes.of_import, re.findall(r"name '(\w{1,80})' is not defined", text)), None)
     if module is None:
