@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cudaenv.base import tasks
-from cudaenv.base.errors import UnavailableError
+from cudaenv.base.errors import CudaenvError, UnavailableError
 from cudaenv.base.host import OS
 from cudaenv.base.versions import is_prefix, major, minor, numbers
 from cudaenv.catalog import components, facts
@@ -147,6 +147,7 @@ class CondaForge(Source):
     def install_prefix(self, specs: list[str], folder: Path) -> None:
         """py-rattler links these, since they must be told where they lie. No script of theirs is run."""
         import rattler
+        from rattler.exceptions import InstallerError
 
         solved = self.index.solve(specs, OS.glibc())
         paths = tasks.run_all([partial(self.downloads.fetch, artifact(record)) for record in solved])
@@ -156,7 +157,12 @@ class CondaForge(Source):
         ]
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
-            asyncio.run(rattler.install(records, folder, Path(cache), execute_link_scripts=False, show_progress=False))
+            linking = rattler.install(records, folder, Path(cache), execute_link_scripts=False, show_progress=False)
+            try:
+                asyncio.run(linking)
+            except InstallerError as error:
+                hint = "if the disk is full, `cudaenv prune` makes room; then run this again"
+                raise CudaenvError(f"cannot unpack {', '.join(specs)}: {error}", hint) from error
 
     def write_mirror(self, environments: list[list[str]], folder: Path) -> None:
         records = [record for specs in environments for record in self.index.solve(specs, OS.glibc())]
