@@ -12,6 +12,7 @@ import click
 from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.reporter import Status
+from cudaenv.catalog.programs import all_programs
 from cudaenv.cli.build_report import print_result
 from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.setup_report import plan_document, plan_lines, with_outcome
@@ -64,6 +65,13 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
     callback=_names,
     help="A module, or a name in one, that must import. A release that has it is taken.",
 )
+@click.option(
+    "--program",
+    "programs",
+    multiple=True,
+    type=click.Choice(list(all_programs())),
+    help="A program that the code runs. It is taken from conda-forge.",
+)
 @click.option("--date", "day", metavar="DATE|latest", callback=_day, help="Take the packages of this day.")
 @python_version_option
 @click.option("--python", type=click.Path(path_type=Path), help="Add to this environment, and make none.")
@@ -72,7 +80,7 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
 @arch_option
 @click.option("--jobs", "-j", type=click.IntRange(1), help="Compile this many files at a time.")
 @click.option("--extra", multiple=True, metavar="NAME", help="Add an optional group or package.")
-@click.option("--without", multiple=True, metavar="NAME", help="Leave a package or a build target out.")
+@click.option("--without", multiple=True, metavar="NAME", help="Leave a package, a program or a build target out.")
 @click.option("--fresh", is_flag=True, help="Replace the .venv that cudaenv made.")
 @click.option(
     "--from",
@@ -86,6 +94,7 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
 def setup_command(
     entry: tuple[Path, ...],
     imports: tuple[str, ...],
+    programs: tuple[str, ...],
     extra: tuple[str, ...],
     without: tuple[str, ...],
     yes: bool,
@@ -103,7 +112,7 @@ def setup_command(
     store = without_active_environment(open_store())
     store = served_from(store, given["bundle"]) if given["bundle"] else store
     entries = tuple(Path(os.path.abspath(path)) for path in entry)
-    options = SetupOptions(Requested(entries, extra, without, imports), **given)
+    options = SetupOptions(Requested(entries, extra, without, imports, programs=programs), **given)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cudaenv-")))
         if not dry_run:
@@ -171,6 +180,7 @@ def _fix_for(store: Store, plan: Plan, outcome: Outcome, check: Check) -> str | 
     if verdict.cause == "unknown":
         return None
     done = [" --fresh", f" --entry {shlex.quote(check.entry)}", *(f" --import {name}" for name in outcome.searched)]
+    done += [f" --program {name}" for name in plan.options.requested.programs]
     command = verdict.fix.partition("\n")[0]
     for option in done:
         command = command.replace(option, "")

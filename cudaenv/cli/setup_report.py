@@ -13,6 +13,7 @@ from cudaenv.cli.build_report import planned_row, result_row
 from cudaenv.project.dependency import IMPORT, Dependency
 from cudaenv.project.needs import recipe_of
 from cudaenv.setup.plan import Plan
+from cudaenv.setup.programs import missing_programs
 from cudaenv.setup.record import version_in
 from cudaenv.setup.resolution import Resolution
 from cudaenv.setup.sizes import addresses, toolchain_size
@@ -62,6 +63,7 @@ def plan_document(store: Store, plan: Plan, resolution: Resolution) -> dict[str,
         "unresolved": [name for name in plan.needs.unresolved if name.lower().replace("_", "-") not in rows],
         "submodules": [_relative(plan, one.folder) for one in plan.needs.submodules],
         "system": missing_libraries(store.context, packages.steps),
+        "programs": [one.name for one in missing_programs(store.context, plan)],
         "targets": [planned_row(step) for step in packages.local],
         "addresses": addresses(store, plan),
         "warnings": [*plan.warnings, *resolution.notes],
@@ -120,6 +122,7 @@ def plan_lines(store: Store, plan: Plan, resolution: Resolution, document: dict[
     lists = {
         "submodules": document["submodules"],
         "system libraries from conda-forge": document["system"],
+        "programs from conda-forge": document["programs"],
         "outside the index": document["addresses"],
         "optional, by --extra": sorted(
             {row["name"] if row["group"] == "optional" else row["group"] for row in document["optional"]}

@@ -40,9 +40,9 @@ def ensure_libraries(store: Store, packages: list[str]) -> Path:
     return folder
 
 
-def write_prefix_mirror(store: Store, python: str, libraries: list[str], folder: Path) -> None:
-    """From it, a machine with no network can get this Python and any of these libraries."""
-    _source(store, f"Python {python}").write_mirror([_python_specs(python), *filter(None, [libraries])], folder)
+def write_prefix_mirror(store: Store, python: str, prefixes: list[list[str]], folder: Path) -> None:
+    """From it, a machine with no network can get this Python and any packages of each of these prefixes."""
+    _source(store, f"Python {python}").write_mirror([_python_specs(python), *filter(None, prefixes)], folder)
 
 
 def record_use(python: Path, environment: Path) -> None:

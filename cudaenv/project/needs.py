@@ -27,6 +27,7 @@ from cudaenv.project.imports import Import, read_imports
 from cudaenv.project.links import Link, linked_repositories
 from cudaenv.project.metadata import declared_names
 from cudaenv.project.need import Evidence
+from cudaenv.project.programs import needed_programs
 from cudaenv.project.submodules import Submodule, missing_submodules
 from cudaenv.project.tree import is_vendored, source_files
 
@@ -39,6 +40,7 @@ class Requested(NamedTuple):
     without: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()  # dotted names of modules, or of what a module holds
     asked: tuple[str, ...] = ()  # requirements that such names have been found to need
+    programs: tuple[str, ...] = ()
 
 
 class Needs(NamedTuple):
@@ -50,6 +52,7 @@ class Needs(NamedTuple):
     submodules: list[Submodule]
     uses_torch: bool
     notes: list[str]
+    programs: list[str]  # that the code starts, whether or not this machine has them
 
 
 def read_needs(project: Project, requested: Requested, day: date | None) -> Needs:
@@ -108,7 +111,11 @@ class _Reader:
             or is_built_for_torch
             or any(re.search(r"(?m)^(import|from) torch\b", text) for text in self._texts.values())
         )
-        return Needs(entries, packages, optional, unresolved, self._targets, self._submodules, uses_torch, listed.notes)
+        modules = {one.path for entry in entries for one, _ in graph.reached(entry, _is_published)}
+        programs = sorted((needed_programs(modules, taken) - self._without) | set(self._requested.programs))
+        return Needs(
+            entries, packages, optional, unresolved, self._targets, self._submodules, uses_torch, listed.notes, programs
+        )
 
     @functools.cached_property
     def _texts(self) -> dict[Path, str]:

@@ -12,6 +12,7 @@ from cudaenv.base.reporter import Status
 from cudaenv.base.versions import minor
 from cudaenv.builder.diagnosis import CMAKE
 from cudaenv.builder.requirements import declared_requirements, python_requirements
+from cudaenv.catalog.programs import all_programs
 from cudaenv.environments import venv
 from cudaenv.environments.installer import Installer, packages_of, run_quietly, unmet
 from cudaenv.environments.repack import can_repack, repack
@@ -40,7 +41,13 @@ def write_packages(store: Store, interpreter: Interpreter, toolkit: str | None, 
     """How many packages it carries, and the size of all that it wrote."""
     project, record, python = Project(store.context), Record.of(interpreter), minor(interpreter.version)
     assert record
-    packages = sort_packages(project.root, read_needs(project, Requested(), None), None, None)
+    needs = read_needs(project, Requested(), None)
+    packages = sort_packages(project.root, needs, None, None)
+    programs = [
+        [one.conda]
+        for one in all_programs().values()
+        if one.name in needs.programs or (interpreter.scripts / one.commands[0]).is_symlink()
+    ]
     torch = first_torch(store.context, [named(store.context, interpreter.program)])
     carried = _to_carry(store, interpreter, project.root)
     bundle = Bundle(
@@ -60,7 +67,7 @@ def write_packages(store: Store, interpreter: Interpreter, toolkit: str | None, 
             _add_build_requirements(store, interpreter, packages, staged / INDEX)
             tasks.run_all([partial(repack, one, interpreter.scripts, staged / INDEX / one.name) for one in carried])
         try:
-            write_prefix_mirror(store, python, _libraries(packages), staged / CHANNEL)
+            write_prefix_mirror(store, python, [_libraries(packages), *programs], staged / CHANNEL)
         except UnavailableError as error:
             store.reporter.warn(f"the other machine must have its own Python {python} and system libraries: {error}")
         bundle.save(staged)

@@ -46,6 +46,7 @@ from cudaenv.setup.bundle import Bundle
 from cudaenv.setup.check import Check, check_entry, check_name, put_root_on_path
 from cudaenv.setup.packages import sort_packages
 from cudaenv.setup.plan import Plan
+from cudaenv.setup.programs import supply_programs
 from cudaenv.setup.record import Record
 from cudaenv.setup.resolution import Resolution
 from cudaenv.store.entries import Store
@@ -94,6 +95,7 @@ def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, r
         interpreter = venv.interpreter_of(store, folder)
     if plan.options.python and (plan.root / PIN_NAME).exists():
         attach(store, interpreter, plan.root)
+    supply_programs(store, plan, interpreter)
     checks = _check(store, plan, interpreter, scratch)
     if not plan.options.python and put_root_on_path(store, interpreter, plan.root, checks):
         checks = _check(store, plan, interpreter, scratch)

@@ -105,6 +105,13 @@ def test_a_fix_reaches_an_environment_that_is_not_activated(own_root):
     assert is_cured(machine, fix, "cudaenv run python train.py")
 
 
+def test_a_missing_program_needs_no_root(own_root):
+    code = "import subprocess\nNAME = 'sox'\nsubprocess.run([NAME, '--version'])"
+    machine = dated(own_root, {"requirements.txt": "six\n", "train.py": code + MAIN}, "2024-03-01")
+    fix = fix_for(machine, "PATH=/nowhere /usr/bin/python3 train.py", "system-library-missing")
+    assert is_cured(machine, fix, "cudaenv run sh -c 'PATH=$VIRTUAL_ENV/bin python train.py'")
+
+
 def test_a_missing_system_header_needs_no_root(plain):
     files = {"train.py": "import k" + MAIN, "requirements.txt": "six\n"}
     extension(plain.project, code="#include <google/dense_hash_map>\n__global__ void f() {}\n")

@@ -23,7 +23,7 @@ def test_a_python_packages_their_programs_and_a_build_backend_are_carried(own_ro
     project = '[project]\nname = "paper"\nversion = "1"\ndependencies = ["tqdm", "docutils", "docopt", "pyyaml"]\n'
     files = {"pyproject.toml": backend + project, "paper/__init__.py": "", "main.py": "import yaml, docopt" + MAIN}
     machine = dated(own_root, files, "2023-06-01")
-    machine.cudaenv("setup", "--yes", "--python-version", "3.9")
+    machine.cudaenv("setup", "--yes", "--python-version", "3.9", "--program", "swig")
     far = carried(machine, tmp_path)
 
     wheel = next(far.folder.glob("folder/*/index/tqdm/*.whl"))
@@ -33,13 +33,14 @@ def test_a_python_packages_their_programs_and_a_build_backend_are_carried(own_ro
     assert not (far.project / ".venv").exists()
     wheel.write_bytes(whole)
 
-    done = far.cudaenv("setup", "--yes", "--from", "../folder")
+    done = far.cudaenv("setup", "--yes", "--from", "../folder", "--program", "swig")
     assert "the imports of main.py work" in done.stdout and "warning" not in done.stderr
     listing = ["run", "pip", "list", "--format=freeze", "--disable-pip-version-check"]
     assert far.cudaenv(*listing).lines == machine.cudaenv(*listing).lines
     shutil.rmtree(machine.project / ".venv")
     shutil.rmtree(far.folder / "folder")
     assert far.cudaenv("run", "tqdm", "--version").lines == ["4.65.0"]
+    assert "SWIG Version" in far.run(far.project / ".venv/bin/swig", "-version").stdout
     assert "Python 3.9" in far.cudaenv("run", "rst2html.py", "--version").stdout
     far.cudaenv("setup", "--yes", env={"CUDAENV_OFFLINE": "1"})
 

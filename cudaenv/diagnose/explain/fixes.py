@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from cudaenv.base.versions import major, minor, numbers
-from cudaenv.catalog import architectures, components, distributions, facts, gcc_rules, recipes, torch_fit
+from cudaenv.catalog import architectures, components, distributions, facts, gcc_rules, programs, recipes, torch_fit
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
 
@@ -69,6 +69,8 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
     headers = facts.load("building")["system_headers"]
     if row := next((one for one in headers if re.match(one["header"], known.get("header", ""), re.I)), None):
         values["system_package"] = row["conda"]
+    if (program := programs.of_command(known.get("tool", "").lower())) and not summary.is_windows:
+        values["with_program"] = f"{summary.set_up} --program {program.name}"
     if recipes.named(known.get("distribution", "")):
         values["from_recipe"] = installing(known["distribution"], "", summary)
     cuda = values.get("cuda")
