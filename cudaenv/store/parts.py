@@ -68,7 +68,7 @@ class Part(NamedTuple):
 
 def is_relative_path(path: str) -> bool:
     """Plain names only: nothing that a URL parser or a server could read as another host or a parent."""
-    return re.fullmatch(r"[\w][\w.+~-]*(/[\w][\w.+~-]*)*", path, re.ASCII) is not None
+    return re.fullmatch(r"[\w][\w.+~-]*(/[\w][\w.+~!-]*)*", path, re.ASCII) is not None
 
 
 def _artifact_from_json(row: Any) -> Artifact:

@@ -14,9 +14,10 @@ STARTS = "import subprocess\ndef convert():\n    subprocess.run(['tesseract', 'p
 @pytest.fixture
 def channel(machine):
     folder = machine.folder / "channel/conda-forge"
-    about = json.dumps({"name": "tesseract", "version": "5", "build": "0", "build_number": 0})
+    version = "1!5"  # with an epoch, as x264 has, which ffmpeg needs
+    about = json.dumps({"name": "tesseract", "version": version, "build": "0", "build_number": 0})
     files = {"bin/tesseract": "#!/bin/sh\necho ours\n", "info/files": "bin/tesseract\n", "info/index.json": about}
-    write_conda_packages(folder, "linux-64", [("tesseract", "5", [], files)])
+    write_conda_packages(folder, "linux-64", [("tesseract", version, [], files)])
     machine.env["CUDAENV_CONDA_MIRROR"] = folder.as_uri()
     write(machine.project / "requirements.txt", "six\n")
     return folder

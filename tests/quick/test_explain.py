@@ -68,7 +68,11 @@ def test_the_labelled_logs(case):
         ),
         ("'Trainer' object has no attribute 'steps'", None, "cudaenv setup --nearest"),
         ("No module named \u2018cv2\u2019", "dependency-missing", "pip install opencv-python"),
-        ("RuntimeError: ffmpeg could not be found", "system-library-missing", "cudaenv setup --nearest --program ffmpeg"),
+        (
+            "RuntimeError: ffmpeg could not be found",
+            "system-library-missing",
+            "cudaenv setup --nearest --program ffmpeg",
+        ),
         ("sh: 1: ffmpeg: not found", "system-library-missing", "cudaenv setup --nearest --program ffmpeg"),
         (
             "ImportError: No module named torch.utils.tensorboard",
