@@ -2,16 +2,18 @@ import os
 import shlex
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
 import click
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.reporter import Status
+from cudaenv.catalog import facts
 from cudaenv.catalog.programs import all_programs
 from cudaenv.cli.build_report import print_result
 from cudaenv.cli.common import json_option, open_store, print_json
@@ -20,6 +22,7 @@ from cudaenv.cli.sync import arch_option, python_version_option
 from cudaenv.diagnose.explain import explain
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.environments.venv import project_lock
+from cudaenv.project.constraints import admits
 from cudaenv.project.detect import Project, project_root
 from cudaenv.project.history import last_change_of_code
 from cudaenv.project.imports import is_dotted_name
@@ -75,7 +78,7 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
 @click.option("--date", "day", metavar="DATE|latest", callback=_day, help="Take the packages of this day.")
 @python_version_option
 @click.option("--python", type=click.Path(path_type=Path), help="Add to this environment, and make none.")
-@click.option("--torch", metavar="VERSION", help="Use this torch, such as 2.7.1 or 2.7.1+cu128.")
+@click.option("--torch", metavar="VERSION", help="Use this torch, such as 2.7.1+cu128, or one within '<1.12'.")
 @click.option("--nearest", is_flag=True, help="Accept the nearest CUDA, torch and exact pins that can be had.")
 @arch_option
 @click.option("--jobs", "-j", type=click.IntRange(1), help="Compile this many files at a time.")
@@ -108,6 +111,8 @@ def setup_command(
     chosen = [given[key] for key in ("day", "torch", "python_version", "python")]
     if given["bundle"] and any([*chosen, extra, imports]):
         raise click.UsageError("--from gives .venv its Python and all its packages; choose those before `download`")
+    if (given["torch"] or "").startswith(("<", ">")):
+        given |= {"torch": None, "torch_bounds": _torch_bounds(given["torch"])}
     tasks.raise_on_termination()
     store = without_active_environment(open_store())
     store = served_from(store, given["bundle"]) if given["bundle"] else store
@@ -144,6 +149,14 @@ def setup_command(
     if as_json:
         print_json(with_outcome(document, outcome))
     return _conclude(store, plan, outcome, as_json)
+
+
+def _torch_bounds(text: str) -> str:
+    with suppress(InvalidSpecifier):
+        bounds = str(SpecifierSet(text))
+        if any(admits(bounds, row.version) for row in facts.torch_minors()):
+            return bounds
+    raise CudaenvError(f"--torch {text}: there is no such torch", "give a version, or bounds such as '>=1.10,<2'")
 
 
 def _confirm(yes: bool) -> None:

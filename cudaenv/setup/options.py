@@ -13,6 +13,7 @@ class SetupOptions(NamedTuple):
     python: Path | None = None
     python_version: str | None = None
     torch: str | None = None
+    torch_bounds: str = ""  # the project's own torch is taken if it lies within them
     nearest: bool = False
     arch: str | None = None
     jobs: int | None = None

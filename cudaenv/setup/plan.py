@@ -18,6 +18,7 @@ from cudaenv.machine.gpu import Hardware
 from cudaenv.machine.interpreter import Interpreter, environment_to_change
 from cudaenv.machine.pythons import named
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
+from cudaenv.project.constraints import admits
 from cudaenv.project.detect import Project
 from cudaenv.project.history import repository_date
 from cudaenv.project.need import Evidence, Need, NoTorchError
@@ -106,7 +107,7 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
     else:
         given = f"{lock.torch}+cu{lock.cuda.replace('.', '')}" if lock and lock.torch and lock.cuda else options.torch
         for_python = _torches_for(options.python_version) if options.python_version and options.nearest else ""
-        within = ",".join(filter(None, [torch_bounds, for_python]))
+        within = ",".join(filter(None, [torch_bounds, options.torch_bounds, for_python]))
         choice = _choice(store, given, situation._replace(torch_bounds=within))
         is_torch_open = choice.is_open and not torch_bounds
         need, warnings = choice.need if choice.need.torch else None, list(choice.need.warnings)
@@ -185,7 +186,8 @@ def _check_existing(
     hint = "leave --python out to get a new environment" if options.python else "add --fresh to replace it"
     if existing and python not in (None, minor(existing.version)):
         raise CudaenvError(f"the environment has Python {minor(existing.version)}, not {python}", hint)
-    if torch and wanted and not is_prefix(wanted.partition("+")[0], torch.version.partition("+")[0]):
+    is_another = torch and wanted and not is_prefix(wanted.partition("+")[0], torch.version.partition("+")[0])
+    if torch and (is_another or not admits(options.torch_bounds, minor(torch.version))):
         raise CudaenvError(f"the environment has torch {torch.version}, which is never replaced", hint)
 
 

@@ -72,15 +72,29 @@ def test_the_fix_names_a_script_that_setup_would_not_have_read(machine, index):
     assert machine.cudaenv("run", "python", "plots/a b.py").lines == ["it runs"]
 
 
-def test_a_name_of_torchs_outweighs_the_torch_that_the_project_names(machine, index):
+def add_releases_of_torch(index):
     tags = f"{index.abi}-{index.abi}-manylinux1_x86_64"
     for name in ("numpy", "packaging"):
         index.add(name, "1")
     for version, code in (("2.1.2", ""), ("2.2.2", "attention = 1")):
         files = {"torch/version.py": "from typing import Optional\n" + torch_version(version, "12.1")}
         index.add("torch", version, files=files | {"torch/__init__.py": "", "torch/nn.py": code}, tags=tags)
+
+
+def test_a_name_of_torchs_outweighs_the_torch_that_the_project_names(machine, index):
+    add_releases_of_torch(index)
     script = "from torch.nn import attention" + MAIN
     write_tree(machine.project, {"main.py": script, "requirements.txt": "torch==2.1.2\n"})
     fix = fix_of(set_up(machine, code=1))
     assert "add --fresh" in set_up(machine, "--import", "torch.nn.attention", code=1).stderr
     assert "torch 2.2.2" in machine.sh(f"{fix} --yes").stderr
+
+
+def test_bounds_move_the_projects_torch_only_if_it_lies_outside_them(machine, index):
+    add_releases_of_torch(index)
+    write_tree(machine.project, {"main.py": "import torch" + MAIN, "requirements.txt": "torch==2.1.2\n"})
+    assert set_up(machine, "--json", "--torch", "<2.7").json["torch"] == "2.1.2"
+    assert "add --fresh" in set_up(machine, "--torch", ">=2.2", code=1).stderr
+    assert set_up(machine, "--json", "--fresh", "--torch", ">=2.2").json["torch"] == "2.2.2"
+    for text in (">=2,<1", "<new"):
+        assert "there is no such torch" in set_up(machine, "--torch", text, code=1).stderr
