@@ -64,6 +64,8 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
     if "unobtainable" in known:
         summary = summary._replace(unobtainable=summary.unobtainable | {known["unobtainable"]})
     values = {**known, **_commands(job, summary), **_toolkits(known, summary), **_torches(known, summary)}
+    if summary.root and not job.by_build and "first_torch" in known and job.program:
+        values["projects_later_torch"] = f"{summary.set_up} --fresh --torch '>={known['first_torch']}'"
     if summary.root and "set_up" in values and "first_torch" not in known and not job.by_build:
         values["projects_torch"] = f"{summary.set_up} --fresh"
     headers = facts.load("building")["system_headers"]
@@ -107,6 +109,7 @@ def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:
         "set_up_anyway": summary.set_up,
         **({} if summary.has_below("numpy", "2") else {"older_numpy": f"{summary.pip} install 'numpy<2'"}),
         "pip": summary.pip,
+        "python_here": summary.running("python"),
         "runner": summary.runner,
         "package": package,
         "argument": job.argument,
@@ -197,7 +200,8 @@ def _torches(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, st
     if command and summary.torch and not summary.torch_cuda:
         values["torch_with_cuda"] = command
     if "last_torch" in known:
-        values["old_torch"] = facts.newest_patch(known["last_torch"])
+        having = [row.version for row in facts.torch_minors() if numbers(row.version) <= numbers(known["last_torch"])]
+        values |= {"old_torch": shlex.quote(bounds)} if (bounds := torch_fit.torch_range(having)) else {}
     if summary.torch and (row := facts.torch(summary.torch)):
         values |= {"torch": summary.torch, "torchvision": row.torchvision}
     return values
