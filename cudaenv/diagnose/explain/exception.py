@@ -6,8 +6,8 @@ from typing import NamedTuple
 from cudaenv.project.imports import is_dotted_name
 
 _LINE = re.compile(
-    r"\b(?:[A-Z]\w{1,40}(?:Error|Exception)|Exception|DistributionNotFound|\w{0,10}VersionConflict)"
-    r"(?: \(see above for traceback\))?: [^\n]{1,600}"
+    r"\b(?:[A-Z]\w{1,40}(?:Error|Exception)|Exception|DistributionNotFound|\w{0,10}VersionConflict|cv2\.error)"
+    r"(?: \(see above for traceback\))?: [^\n]{1,600}(?:\n(?:> |\s+Unexpected key)[^\n]{1,300}){0,2}"
     r"|(?m:^AssertionError$)"
     # A program that has caught it may print no more.
     r"|No module named '?[\w.]{1,200}'?|cannot import name '\w{1,200}'[^\n]{0,400}"

@@ -1,6 +1,7 @@
 """From the exception that ended a log, by `setup`'s tables, to the package that is missing or has moved on."""
 
 import re
+import shlex
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
@@ -10,15 +11,10 @@ from cudaenv.catalog.distributions import KnownBreak
 from cudaenv.diagnose.explain.exception import LastException
 from cudaenv.diagnose.explain.fixes import installing
 from cudaenv.diagnose.explain.job import Job
+from cudaenv.diagnose.explain.stated_needs import stated_packages, stated_range
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.project.import_graph import is_standard
 
-_BOUNDS = r"((?:,? ?[<>=!]=? ?\d(?:[\w.]*\w)?)+)"
-_STATED_RANGE = (
-    rf"(?i)(?:install|requires?|required|needs?)(?: -U)?\W{{1,3}}([a-z][\w-]*){_BOUNDS}",
-    rf"(?i)([a-z][\w-]*){_BOUNDS}'? (?:is required|distribution was not found)",
-    rf"Requirement\.parse\('([\w-]+){_BOUNDS}",
-)
 _COMPILED = re.compile(
     r"(?:^|[._])(_C|_ext|_?backend|(?i:cuda|gpu|cpu|cpp|cython|csrc|ext|ops?|kernels?|plugin|cu))(?:$|[._\d])|[a-z]CUDA"
 )
@@ -55,19 +51,34 @@ def python_fault(error: LastException, text: str, job: Job, summary: Environment
         or _of_newer_python(error, summary)
         or _of_damage(error, summary)
         or (_of_name(error, error.name, text, job, summary) if error.name else None)
-        or (None if job.is_build else _of_call(error, summary))
+        or (None if job.is_build else _of_stated_package(error, text, summary) or _of_call(error, summary))
     )
 
 
 def _of_stated_range(error: LastException, summary: EnvironmentSummary) -> Fault | None:
-    for found in filter(None, (re.search(pattern, error.line) for pattern in _STATED_RANGE)):
-        name: str = canonicalize_name(found[1])
-        bounds = found[2].replace(" ", "").lstrip(",")
-        if distributions.is_known(name) or recipes.named(name):
-            if name == "mmcv" and re.search(r"[>=]=1\.", bounds):  # its kernels were a distribution of their own
-                name = "mmcv-full"
-            return Fault("dependency-drift", f"the code needs {name}{bounds}", installing(name, bounds, summary))
-    return None
+    if not (need := stated_range(error.line)):
+        return None
+    name, bounds = need.name, ",".join(sorted(map(str, need.specifier), reverse=True))
+    if name == "mmcv" and re.search(r"[>=]=1\.", bounds):  # its kernels were a distribution of their own
+        name = "mmcv-full"
+    return Fault("dependency-drift", f"the code needs {name}{bounds}", installing(name, bounds, summary))
+
+
+def _of_stated_package(error: LastException, text: str, summary: EnvironmentSummary) -> Fault | None:
+    """A package that works without another says so when the part that needs it is used."""
+    message = text[max(text.rfind(error.line), 0) :][:1000]
+    installed = {one.name for one in summary.packages}
+    needs = [
+        one
+        for one in stated_packages(message)
+        if not distributions.comes_with_torch(one.name) and (one.extras or one.specifier or one.name not in installed)
+    ]
+    if not needs:
+        return None
+    is_plain = not any(recipes.named(one.name) or distributions.moves_others(one.name) for one in needs)
+    words = [shlex.quote(str(one)) for one in needs]
+    fix = f"{summary.pip} install {' '.join(words)}" if is_plain else installing(needs[0].name, "", summary)
+    return Fault("dependency-missing", f"the code needs {', '.join(one.name for one in needs)}", fix)
 
 
 def _of_known_break(error: LastException, text: str, summary: EnvironmentSummary) -> Fault | None:
