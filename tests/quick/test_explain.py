@@ -317,6 +317,21 @@ def fix(log, **setup):
     return explain(io.BytesIO(log.encode()), EnvironmentSummary(**setup)).fix.splitlines()[0]
 
 
+@pytest.mark.parametrize(
+    ("script", "error", "command"),
+    [
+        ("a.py", "AttributeError: module 'numpy' has no attribute 'float'", 'pip install "numpy<1.24"'),
+        ("a.py", "OMP: Error #15", 'set "MKL_THREADING_LAYER=GNU"'),
+        ("it's & more.py", "MemoryError: ", 'set "MAX_JOBS=1" && python "it\'s & more.py"'),
+        ("%PATH%$(a).py", "MemoryError: ", 'set "MAX_JOBS=1" && python "?PATH??(a).py"'),
+        ("a.py", "KeyError: 'depth'", "move .venv .venv-before && cudaenv setup --nearest"),
+    ],
+)
+def test_a_fix_on_windows_is_in_its_shells_words(script, error, command):
+    log = f'Traceback (most recent call last):\n  File "{script}", line 3, in <module>\n{error}\n'
+    assert fix(log, is_windows=True, has_foreign_venv=True) == command
+
+
 def test_the_first_error_of_an_old_standard_outweighs_what_follows():
     log = "ATen/ATen.h:4:2: error: #error C++17 or later compatible compiler is required to use ATen.\n"
     found = verdict(log + "pybind11/cast.h:45:120: error: expected template-name before '<' token\n" * 20_000)

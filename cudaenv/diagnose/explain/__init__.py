@@ -9,6 +9,7 @@ from cudaenv.diagnose.explain import fixes, rules
 from cudaenv.diagnose.explain.exception import last_exception
 from cudaenv.diagnose.explain.excerpt import excerpt
 from cudaenv.diagnose.explain.first_error import first_error
+from cudaenv.diagnose.explain.for_windows import for_windows
 from cudaenv.diagnose.explain.in_project import fitted_to_project
 from cudaenv.diagnose.explain.job import Job, read_job
 from cudaenv.diagnose.explain.project_faults import project_fault
@@ -47,8 +48,15 @@ class _Match(NamedTuple):
 def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
     """A `job` is given by cudaenv's own builds, which know what they were building."""
     text = excerpt(log, rules.load().signs)
-    if job:
-        return _by_the_log(text, summary, job)
+    verdict = _by_the_log(text, summary, job) if job else _of_users_log(text, summary)
+    return _on_windows(verdict) if summary.is_windows else verdict
+
+
+def _on_windows(verdict: Verdict) -> Verdict:
+    return verdict._replace(fix=for_windows(verdict.fix), further=tuple(map(_on_windows, verdict.further)))
+
+
+def _of_users_log(text: bytes, summary: EnvironmentSummary) -> Verdict:
     words = text.decode(errors="replace")
     job = read_job(words, summary)
     verdict = _by_the_log(text, summary, job)
