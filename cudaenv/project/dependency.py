@@ -51,9 +51,18 @@ class Dependency(NamedTuple):
 
 def from_line(line: str, evidence: Evidence, rank: int, bases: tuple[Path, ...]) -> Dependency | None:
     """`bases` are the folders that a relative path may start from, the project's root first."""
-    text = re.sub(r"^(-e|--editable)[\s=]*|\s+--?[a-z].*", "", line[:LONGEST_LINE]).strip().strip("\"',")
-    if "://" in text and (marked := re.fullmatch(r"(.*?\S) *; +(.*)", line[:LONGEST_LINE].strip())):
-        return from_line(marked[1], evidence, rank, bases) if ";" not in marked[2] and _may_hold(marked[2]) else None
+    text = re.sub(r"^(-e|--editable)[\s=]*|\s+--?[a-z].*", "", line[:LONGEST_LINE]).strip().rstrip(",")
+    if re.fullmatch(r"([\"']).*\1", text):
+        text = text[1:-1]
+    # An address may hold a semicolon of its own, so there pip wants a space after it.
+    text, *marker = re.split("; " if "://" in text else ";", text, maxsplit=1)
+    found = _from_text(text.strip(" \"'"), line.startswith(("-e", "--editable")), evidence, rank, bases)
+    return _with_marker(found, marker[0]) if any(marker) else found
+
+
+def _from_text(
+    text: str, is_editable: bool, evidence: Evidence, rank: int, bases: tuple[Path, ...]
+) -> Dependency | None:
     named = re.fullmatch(r"([\w.-]+)(?:\[[\w,\s-]*\])?\s*@\s*(\S+).*", text) if "@ " in text or "://" in text else None
     name, address = (named[1], named[2]) if named and not text.startswith("git@") else (None, text)
     if re.match(r"git\+|git@|git://|https?://", address):
@@ -62,7 +71,7 @@ def from_line(line: str, evidence: Evidence, rank: int, bases: tuple[Path, ...])
         found = from_line(name, evidence, rank, bases)  # as `pip freeze` writes a package that conda installed
         return found and found._replace(note=f"{name} names a folder on its author's machine; the index's is taken")
     relative = re.sub(r"^file:(//)?|\[[\w,\s-]*\]$", "", address)
-    is_editable_folder = line.startswith(("-e", "--editable")) and re.fullmatch(r"[\w.-]+", relative)
+    is_editable_folder = is_editable and re.fullmatch(r"[\w.-]+", relative)
     if relative.startswith(".") or "/" in relative or is_editable_folder:
         folders = (Path(os.path.abspath(base / relative)) for base in bases)
         folder = next((one for one in folders if one.is_relative_to(bases[0]) and os.path.isdir(one)), None)
@@ -110,13 +119,21 @@ def _from_requirement(text: str, evidence: Evidence, rank: int) -> Dependency | 
     return Dependency(meant, requirement, "index", evidence, rank, note=note)
 
 
-def _may_hold(marker: str) -> bool:
-    """On this system, for some Python: which one it will be is not yet known."""
+def _with_marker(found: Dependency | None, text: str) -> Dependency | None:
+    """The system is known, but not yet which Python it will be. A marker stays only if that would matter."""
+    if found is None or text.count("(") >= DEEPEST:
+        return None
     pythons = ({"python_version": one, "python_full_version": f"{one}.0"} for one in facts.python_dates())
     try:
-        return marker.count("(") < DEEPEST and any(Marker(marker).evaluate(values) for values in pythons)
+        marker = Marker(text)
+        holds = [marker.evaluate(values) for values in pythons]
     except ValueError:
-        return False
+        return None
+    if not any(holds):
+        return found._replace(group=LEFT_OUT, note=None)
+    if found.requirement and not all(holds):
+        found.requirement.marker = marker
+    return found
 
 
 def _is_valid(text: str) -> bool:
