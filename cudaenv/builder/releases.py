@@ -1,6 +1,5 @@
 """Which release of a third-party package to build: that of the day, unless this torch needs a later one."""
 
-import re
 from datetime import date, timedelta
 
 from packaging.requirements import Requirement
@@ -11,7 +10,7 @@ from cudaenv.builder.plan import BuildStep
 from cudaenv.catalog import facts
 from cudaenv.catalog.recipes import Recipe
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.project.c_code import text_of
+from cudaenv.project.mmcv_range import stated_range
 from cudaenv.sources.python_index import IndexFile, PythonIndex
 
 _LIFE_OF_A_TORCH = timedelta(days=365)
@@ -48,13 +47,9 @@ def exact_version(requirement: Requirement) -> str | None:
 
 
 def within_stated_range(step: BuildStep, interpreter: Interpreter) -> BuildStep:
-    """mmdet and its kin state, in their own code, which releases of mmcv they will start with."""
     if not (step.recipe and step.recipe.bounded_by) or "://" in str(step.requirement):
         return step
     requirement = Requirement(str(step.requirement))
-    for module in step.recipe.bounded_by.values() if not exact_version(requirement) else ():
-        text = text_of(interpreter.site / module / "__init__.py")
-        for end, version in re.findall(r"""(?im)^\w*mmcv_(min|max)\w* *= *["']([\w.]+)["']""", text):
-            highest = "<" if Version(version).major >= 2 else "<="  # the rule changed with mmcv 2
-            requirement.specifier &= SpecifierSet(f"{'>=' if end.lower() == 'min' else highest}{version}")
+    if not exact_version(requirement):
+        requirement.specifier &= stated_range(step.recipe, interpreter.site)
     return step._replace(requirement=str(requirement))

@@ -26,6 +26,7 @@ from cudaenv.project.import_graph import ImportGraph
 from cudaenv.project.imports import Import, read_imports
 from cudaenv.project.links import Link, linked_repositories
 from cudaenv.project.metadata import declared_names
+from cudaenv.project.mmcv_range import stated_range
 from cudaenv.project.need import Evidence
 from cudaenv.project.programs import needed_programs
 from cudaenv.project.submodules import Submodule, missing_submodules
@@ -260,6 +261,8 @@ class _Reader:
             return packages
         first = (own or users)[0]
         specifier = str(own[0].requirement.specifier) if own and own[0].requirement else ""
+        if "==" not in specifier:
+            specifier = str(SpecifierSet(specifier) & stated_range(family[0], self._root))
         imported = {
             ".".join(parts)
             for one in self._imports_of(family[0])
@@ -274,7 +277,9 @@ class _Reader:
         else:
             plain = Requirement(recipe.without_ops + (specifier or recipe.releases))
             chosen = first._replace(name=plain.name, requirement=plain, without_kernels=True)
-        return [*(one for one in packages if one not in own), chosen._replace(source="index", address=None)]
+        # Instructions offer a clone as another way to the same package.
+        clones = [one for one in packages if one.name in names and one.rank != FILE and "@" not in one.text]
+        return [*(one for one in packages if one not in (*own, *clones)), chosen._replace(source="index", address=None)]
 
     def _evidence(self, one: Import) -> Evidence:
         text = text_of(one.path).split("\n")[one.line - 1].strip()
@@ -284,9 +289,10 @@ class _Reader:
 def _generation(name: str, listed: set[str], specifier: str, imported: set[str], day: date | None) -> str:
     """A version on the right side of a release that changed a package: by the project's words, its code or its day."""
     change = next(row for row in distributions.known_breaks() if row.name == name)
-    stated = re.search(r"(==|>=|~=)\s*(\d+)|<", specifier)
-    if stated:
-        return "1" if not stated[2] and change.version not in SpecifierSet(specifier) else stated[2] or change.version
+    if lowest := re.search(r"(?:==|>=|~=)\s*(\d+)", specifier):
+        return lowest[1]
+    if "<" in specifier:
+        return change.version if change.version in SpecifierSet(specifier) else "1"
     is_old = f"{name}-full" in listed or imported & set(change.removed) or (day and str(day) < change.date)
     return "1" if is_old else change.version
 

@@ -121,6 +121,38 @@ def test_an_address_with_a_marker_counts_only_on_its_system(machine):
     ]
     found = plan(machine, {"requirements.txt": "\n".join(lines), "main.py": MAIN})
     assert [(row["name"], row["source"]) for row in found["packages"]] == [("here", "url")]
+    assert found["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "taken"),
+    [
+        ('six==1.15.0; platform_system != "Windows"', "six==1.15.0"),
+        ("six==1.15.0 ;sys_platform=='linux' --hash=sha256:00", "six==1.15.0"),
+        ("six; python_version < '3.9'", 'six; python_version < "3.9"'),
+        ("six; sys_platform == 'win32'", None),
+        ("'six>=1.2',", "six>=1.2"),
+        ("\"six>=1.2; os_name == 'posix'\"", "six>=1.2"),
+    ],
+)
+def test_a_line_that_ends_in_a_markers_quote(line, taken):
+    found = from_line(line, Evidence("requirements.txt", 1, ""), FILE, ())
+    assert (None if found.group else found.text) == taken
+
+
+@pytest.mark.parametrize(
+    ("lowest", "highest", "taken"),
+    [("1.1.4", "1.2.0", "mmcv-full<=1.2.0,>=1.1.4"), ("2.0.1", "2.2.0", "mmcv<2.2.0,>=2.0.1")],
+)
+def test_a_fork_of_mmseg_says_which_mmcv_it_starts_with(machine, lowest, highest, taken):
+    files = {
+        "setup.py": "setup(name='mmsegmentation')",
+        "mmseg/__init__.py": f"import mmcv\nMMCV_MIN = '{lowest}'\nMMCV_MAX = '{highest}'\n",
+        "README.md": "    pip install mmcv-full\n    pip install git+https://github.com/open-mmlab/mmcv.git\n",
+        "train.py": "import mmseg" + MAIN,
+    }
+    rows = [row for row in plan(machine, files)["packages"] if "mmcv" in row["name"]]
+    assert [row["requirement"] for row in rows] == [taken]
 
 
 def test_the_projects_own_address_in_its_readme_means_the_checkout(machine):
