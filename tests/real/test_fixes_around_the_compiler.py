@@ -77,6 +77,13 @@ def test_the_projects_own_module_that_is_not_on_the_path(plain):
     assert plain.sh(fix_for(plain, "python tools/train.py", "dependency-missing")).lines == ["it runs"]
 
 
+def test_an_installed_package_that_hides_the_projects_own(plain, tmp_path):
+    write(tmp_path / "installed/datasets/__init__.py", "")
+    plain.sh(f"echo {tmp_path}/installed > $(echo $VIRTUAL_ENV/lib/*/site-packages)/installed.pth")
+    write_tree(plain.project, {"datasets/faces.py": "", "train.py": "import datasets.faces" + MAIN})
+    assert plain.sh(fix_for(plain, "python train.py", "dependency-drift")).lines == ["it runs"]
+
+
 @pytest.mark.parametrize("as_url", [True, False])
 def test_a_local_folder_is_named_as_a_folder(with_torch, as_url):
     with_torch.pin("12.1\narch=8.0\n")

@@ -256,10 +256,11 @@ def test_the_toolset_of_cuda_9_is_found_in_its_own_folder(windows):
     assert windows.python(script).lines == [f"14.0 {windows_path(old / 'bin/amd64')}"]
 
 
-def test_a_fix_works_as_printed_in_cmd(windows):
+@pytest.mark.parametrize(("module", "name"), [("our code/helpers.py", "helpers"), ("click/ours.py", "click.ours")])
+def test_a_fix_works_as_printed_in_cmd(windows, module, name):
     write(windows.project / "README.md", "")
-    write(windows.project / "our code/helpers.py", "")
-    write(windows.project / "train.py", "import helpers\nprint('it runs')\n")
+    write(windows.project / module, "")
+    write(windows.project / "train.py", f"import {name}\nprint('it runs')\n")
     write(windows.project / "run.log", windows.call("python", "train.py", code=1).stderr)
     fix = windows.cudaenv("explain", "--json", "run.log").json["fix"].splitlines()[0]
     assert windows.python(f"sys.exit(subprocess.call({fix!a}, shell=True))").lines == ["it runs"]

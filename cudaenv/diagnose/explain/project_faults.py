@@ -32,11 +32,29 @@ def project_fault(error: LastException, job: Job, summary: EnvironmentSummary) -
         folder = "" if is_implied else f" {shlex.quote(_shown(target.folder, summary.directory or root))}"
         message = f"{error.name} is the project's own extension, which is not built, or not where it is imported"
         return Fault("extension-not-built", message, f"cudaenv build{folder}")
+    if error.lacks_a_module and job.program and (hidden := _hidden_package(root, parts, job.program, summary)):
+        return hidden
     if error.lacks_a_module and job.program and (base := _folder_with(root, _whole_module(error, parts))):
         place = shlex.quote(_shown(base, summary.directory or root))
         message = f"{error.name} is the project's own module, and its folder is not on Python's path"
         return Fault("dependency-missing", message, f"PYTHONPATH={place} {summary.running(job.program)}")
     return None
+
+
+def _hidden_package(root: Path, parts: list[str], program: str, summary: EnvironmentSummary) -> Fault | None:
+    """Python names a part of a package only once it has found the package, so what it found is not the project's.
+
+    A folder with no __init__.py gives way to any installed package of its name, wherever it is on the path.
+    """
+    own, start = root.joinpath(*parts), summary.directory or root
+    if len(parts) != 2 or not (os.path.isdir(own) or os.path.isfile(f"{own}.py")):
+        return None
+    fix = f"PYTHONPATH={shlex.quote(_shown(root, start))} {summary.running(program)}"
+    if not os.path.exists(marker := root / parts[0] / "__init__.py"):
+        fix = f"touch {shlex.quote(_shown(marker, start))} && {fix}"
+    elif os.path.exists(root / "setup.py"):  # a fork, which must be installed in the original's place
+        fix = summary.set_up
+    return Fault("dependency-drift", f"another package named {parts[0]} hides the project's own", fix)
 
 
 def _would_hold(submodule: Submodule, parts: list[str]) -> bool:
