@@ -97,6 +97,12 @@ def test_the_labelled_logs(case):
             "dependency-drift",
             "pip install 'opencv-python<4.5.2'",
         ),
+        (
+            "/e/libbitsandbytes_cpu.so: undefined symbol: adam\nModuleNotFoundError: No module named 'yaml'",
+            "dependency-missing",
+            "pip install pyyaml",
+        ),
+        ("ImportError: /lib/libblas.so.3: undefined symbol: cblas_dot", "dependency-drift", "cudaenv setup --nearest"),
         ("AssertionError", None, "cudaenv setup --nearest"),
         ("ConfigKeyError: Missing key depth", None, "cudaenv setup --nearest"),
         ("Compiling the kernels...Killed", "out-of-memory", "MAX_JOBS=1 python train.py"),
@@ -192,6 +198,13 @@ def test_build_isolation(log):
         ("ImportError: libc10.so: cannot open shared object file", "not-toolchain"),
         ('a.cpp:5:9: error: macro "AT_ASSERT" passed 3 arguments, but takes just 1', "torch-api-removed"),
         ("ImportError: cannot load the module data from the package yaml", "unknown"),
+        ("AttributeError: /e/libbitsandbytes_cpu.so: undefined symbol: adam", "cuda-runtime-lib-missing"),
+        ("a.cpp:9:4: error: too few arguments to function 'THCudaFree(THCState*, void*)'", "torch-api-removed"),
+        (
+            'CMake Warning at CMakeLists.txt:5:\n  By not providing "FindTorch.cmake"\n'
+            '  Could not find a package configuration file provided by "Torch"',
+            "unknown",
+        ),
         ("RuntimeError: CUDA call failed", "no-kernel-image"),
         ("UserWarning: Failed to build CUDA kernels for warp.", "not-toolchain"),
         ("collect2: fatal error: ld terminated with signal 9", "not-toolchain"),
@@ -306,6 +319,10 @@ def test_every_cause_has_a_fix_without_versions(known):
             "cudaenv sync && cudaenv build",
         ),
         ("ImportError: libtorch_cpu.so: cannot open shared object file", "cudaenv sync && cudaenv build"),
+        (
+            'File "a.py", line 1, in <module>\nImportError: ops/k.so: undefined symbol: state',
+            "cudaenv sync && cudaenv build --editable",
+        ),
         ("NameError: name 'selective_scan_cuda' is not defined", "cudaenv sync && cudaenv build mamba-ssm"),
     ],
 )

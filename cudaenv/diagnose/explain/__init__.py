@@ -20,6 +20,10 @@ from cudaenv.diagnose.explain.undeclared import cause_of_name, is_repaired
 from cudaenv.diagnose.summary import EnvironmentSummary
 
 _HANDLED = re.compile(rb"(?m)^[^\n]{0,1300}\s{1,200}(?=^[^\n]{0,80}During handling of the above exception)")
+# CMake words the lack of an optional package as it does that of a required one.
+_OPTIONAL_PACKAGE = re.compile(
+    rb"CMake Warning[^\n]{0,200}\s{1,40}By not providing(?s:.){0,500}?configuration file provided by"
+)
 _WEAK, _GENERAL = 2, 3  # ranks
 _MOST_FURTHER = 4
 _MAY_BE_REPAIRED = ("torch-api-removed", "source-needs-older-cuda")
@@ -47,7 +51,7 @@ class _Match(NamedTuple):
 
 def explain(log: BinaryIO, summary: EnvironmentSummary = EnvironmentSummary(), job: Job | None = None) -> Verdict:  # noqa: B008  # it is immutable
     """A `job` is given by cudaenv's own builds, which know what they were building."""
-    text = excerpt(log, rules.load().signs)
+    text = _OPTIONAL_PACKAGE.sub(b"", excerpt(log, rules.load().signs))
     verdict = _by_the_log(text, summary, job) if job else _of_users_log(text, summary)
     return _on_windows(verdict) if summary.is_windows else verdict
 
