@@ -37,6 +37,7 @@ _LACKS_TORCH_OR_CUDA = re.compile(
 )
 _UNREADABLE = re.compile(r"Metadata for `([\w.-]+)` \(v([^)]+)\) could not be parsed")
 _BOUNDS_TORCH = re.compile(r"(\S+) depends? on torch((?:,?[<>=!~]=?[\w.*]*[\w*])+).* you require torch==")
+_RELEASED_WITH_TORCH = ("torchvision", "torchaudio")
 _MANYLINUX_KNOWN = "2021-12-01"
 # They build other packages, and must know this Python and this torch.
 _TOOLS = ("setuptools", "wheel", "pip", "ninja", "packaging")
@@ -77,6 +78,8 @@ class Resolver:
         self._torch_needs = set(self._pins(self._compile(lines, dated=False))) if lines else set()
         self.cutoffs |= {name: "false" for name in self._torch_needs if distributions.comes_with_torch(name)}
         self.cutoffs |= {canonicalize_name(re.split(r"[^\w.-]", line)[0]): "false" for line in lines}
+        if lines:  # each release of these fits one torch, which may be a patch from after the day
+            self.cutoffs |= dict.fromkeys(_RELEASED_WITH_TORCH, "false")
         if released:  # torch names no lowest release for most of what it needs, though it has one
             for name in self._torch_needs - {"numpy", "pillow"}:
                 self._set_cutoff(name, released)
