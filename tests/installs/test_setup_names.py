@@ -54,9 +54,10 @@ def test_a_name_that_no_release_has_changes_nothing_and_is_not_kept(machine, ind
     assert "give a module" in set_up(machine, "--import", "os; print(1)", code=2).stderr
 
 
-def test_what_a_package_imports_and_does_not_declare_is_added(machine, index):
+@pytest.mark.parametrize("code", ["import six", "try: import six\nexcept ImportError:\n raise ImportError('no')"])
+def test_what_a_package_imports_and_does_not_declare_is_added(machine, index, code):
     index.add("six", "1")
-    index.add("timm", "1", files={"timm.py": "import six"})
+    index.add("timm", "1", files={"timm.py": code})
     write(machine.project / "main.py", "import timm" + MAIN)
     assert "the imports lack six; taking six 1\n" in set_up(machine).stderr
 
@@ -88,6 +89,16 @@ def test_a_name_of_torchs_outweighs_the_torch_that_the_project_names(machine, in
     fix = fix_of(set_up(machine, code=1))
     assert "add --fresh" in set_up(machine, "--import", "torch.nn.attention", code=1).stderr
     assert "torch 2.2.2" in machine.sh(f"{fix} --yes").stderr
+
+
+def test_a_package_gets_the_torchaudio_of_a_patch_from_after_the_day(machine, index):
+    add_releases_of_torch(index)
+    index.add("torchaudio", "2.1.2", "2023-12-14", requires=["torch==2.1.2"])
+    index.add("torchaudio", "2.2.2", "2025-01-01", requires=["torch==2.2.2"])
+    index.add("einops", "1", requires=["torchaudio"])
+    write_tree(machine.project, {"main.py": "import torch" + MAIN, "requirements.txt": "torch==2.2.2\neinops\n"})
+    packages = set_up(machine, "--json").json["packages"]
+    assert [row["version"] for row in packages if row["name"] == "torchaudio"] == ["2.2.2"]
 
 
 def test_bounds_move_the_projects_torch_only_if_it_lies_outside_them(machine, index):

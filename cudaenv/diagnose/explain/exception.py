@@ -67,8 +67,11 @@ def last_exception(text: str) -> LastException | None:
         return None
     # A package that hides a failed import behind an error of its own names the cause first.
     last = found[-1]
-    if len(found) > 1 and not _lacking(last[0]) and "direct cause" in text[found[-2].end() : last.start()]:
-        last = found[-2]
+    if len(found) > 1 and not _lacking(last[0]):
+        between = text[found[-2].end() : last.start()]
+        is_reworded = last[0].startswith("ImportError") and "No module named" in found[-2][0]
+        if "direct cause" in between or (is_reworded and "During handling" in between):
+            last = found[-2]
     traceback = text[max(text.rfind("Traceback (most", 0, last.start()), last.start() - 20_000, 0) : last.start()]
     frames = [one for one in _FRAME.finditer(traceback) if "importlib" not in one[0]]
     statement = traceback[frames[-1].end() :].partition("\n")[2] if frames else traceback[-300:]
