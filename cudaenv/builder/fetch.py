@@ -65,6 +65,8 @@ def fetch(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[B
     # Such a release only carries its sources as data.
     is_jit = recipe and recipe.compiles_at_first_use and not any("Extension(" in text_of(one.file) for one in own)
     expects_kernels = not is_jit if step.needs_gpu_code else bool(targets) and not is_jit
+    if is_git and not (recipe or targets or any(path.suffix == ".cu" for path in source_files(root))):
+        expects_kernels = False  # plain Python, whose setup.py needs torch
     step = step._replace(source_id=source_id, version=version, needs_gpu_code=expects_kernels)
     step = step._replace(exact=exact + (f"#subdirectory={inner}" if inner else ""))
     return [

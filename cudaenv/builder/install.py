@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from cudaenv.builder.errors import CommandFailedError
 from cudaenv.builder.undo import Change, change, keep_for_the_user, put_back
 from cudaenv.builder.verify import check_loading
 from cudaenv.builder.wheel import Wheel
-from cudaenv.catalog import recipes
+from cudaenv.catalog import distributions, recipes
 from cudaenv.environments.installer import lacking, packages_of
 from cudaenv.machine.packages import installed_packages
 from cudaenv.store.entries import Store
@@ -56,7 +57,7 @@ def install_missing(attempt: Attempt, lines: Iterable[str], left_out: Collection
     """Into the environment, and never torch. Says whether they are all there now."""
     environment, installer = attempt.environment, attempt.environment.installer
     missing = []
-    for requirement in lacking(environment.interpreter, lines):
+    for requirement in lacking(environment.interpreter, filter(None, map(_as_meant, lines))):
         if (recipe := recipes.named(requirement.name)) and recipe.source in ("index", "git"):
             # The installer would fetch a stranger's package of that name, or build it without its kernels.
             if recipe.name not in left_out:
@@ -72,6 +73,13 @@ def install_missing(attempt: Attempt, lines: Iterable[str], left_out: Collection
     constraints.write_text("\n".join(environment.constraints()))
     command = installer.install("--constraint", constraints, *environment.options.installer_arguments, *missing)
     return attempt.log.run(command, installer.environ(environment.variables()), environment.store.context.directory)
+
+
+def _as_meant(line: str) -> str | None:
+    """The index's `sklearn` refuses to install, and would take the other dependencies down with it."""
+    name = re.split(r"[^\w.-]", line.strip())[0]
+    meant = distributions.meant_by(name)
+    return line if meant == canonicalize_name(name) or (meant and ";" in line) else meant
 
 
 def back_up_replaced(store: Store, current: Change, modules: list[Path]) -> None:

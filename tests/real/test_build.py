@@ -6,6 +6,7 @@ import shutil
 import tarfile
 
 import pytest
+from support import wheels
 from support.extensions import KERNEL, build, commit, contents, extension, imported
 from support.machine import HELLO, need, write
 from support.old_extension import builds_by_build, builds_by_plain_pip
@@ -162,6 +163,16 @@ def test_two_extensions_behind_one_address_are_built_in_order(plain):
     stored = b"".join(os.fsencode(path) + data for path, data in contents(plain.store / "builds").items())
     assert "s3cret" not in done.stdout + done.stderr + stored.decode(errors="replace")
     assert build(plain, f"git+{repository.as_uri()}#subdirectory=a_user")["modules"] == ["user"]
+
+
+def test_a_repository_of_plain_python_with_a_misnamed_dependency(plain):
+    wheels.publish(plain.folder / "index", "scikit-learn", "1", {"sklearn.py": ""})
+    plain.env["CUDAENV_PYPI_MIRROR"] = (plain.folder / "index").as_uri()
+    script = "from setuptools import setup\nsetup(name='k', version='1', install_requires=['sklearn'])"
+    source = write(plain.folder / "source/setup.py", script).parent
+    commit(plain, write(source / "k.py", "import sklearn\nanswer = 4").parent)
+    build(plain, f"git+{source.as_uri()}")
+    assert imported(plain, "k.answer") == "4"
 
 
 def test_two_calls_of_setup_and_an_import_from_the_build_folder(plain):
