@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -62,6 +62,7 @@ class Resolver:
         self.needs_torch: dict[str, str] = {}  # releases whose build needs torch, CUDA, or more than it declares
         self.has_toolchain = False  # one is installed for other reasons
         self.is_torch_open = False
+        self.companion_line: Callable[[str], str | None] | None = None  # for the wheel that was built for this torch
         self.cutoffs: dict[str, str] = {}  # a later day for each that has moved forward, or `false` for none
         self._constraints: list[str] = []
         self._breaks: list[str] = []  # bounds that stand in for the day, where the index has no dates
@@ -78,8 +79,7 @@ class Resolver:
         self._torch_needs = set(self._pins(self._compile(lines, dated=False))) if lines else set()
         self.cutoffs |= {name: "false" for name in self._torch_needs if distributions.comes_with_torch(name)}
         self.cutoffs |= {canonicalize_name(re.split(r"[^\w.-]", line)[0]): "false" for line in lines}
-        if lines:  # each release of these fits one torch, which may be a patch from after the day
-            self.cutoffs |= dict.fromkeys(_RELEASED_WITH_TORCH, "false")
+        self.cutoffs |= dict.fromkeys(_RELEASED_WITH_TORCH, "false")  # torch may be a patch from after the day
         if released:  # torch names no lowest release for most of what it needs, though it has one
             for name in self._torch_needs - {"numpy", "pillow"}:
                 self._set_cutoff(name, released)
@@ -103,6 +103,8 @@ class Resolver:
                 self.get_past(done.stderr)
                 continue
             pins = self._pins(self._restore_pins(done))
+            if self._fit_companions(pins):
+                continue
             versions = {name: found[1] for name, line in pins.items() if (found := re.search(r"==([^\s;=]+)", line))}
             tasks.run_all([partial(self.index.files, name) for name in versions], workers=8)
             moved = [name for name, version in versions.items() if self._to_first_wheel(name, Version(version))]
@@ -157,6 +159,15 @@ class Resolver:
             else:
                 self.notes.append(f"{one.evidence}: {one.text} conflicts with the rest, so its version is left open")
         return done
+
+    def _fit_companions(self, pins: dict[str, str]) -> bool:
+        """Not every release of these says which torch it needs. Says whether another package had brought one."""
+        fixed = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in self._fixed}
+        brought = [name for name in _RELEASED_WITH_TORCH if name in pins and name not in fixed | self.left_out]
+        if not (brought and self.companion_line):
+            return False
+        self._fixed += filter(None, map(self.companion_line, brought))
+        return True
 
     def _keep_one_of_rivals(self, pins: dict[str, str]) -> bool:
         """They write the same files, and a mixture does not import. Says whether one was dropped."""

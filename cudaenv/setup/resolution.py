@@ -1,5 +1,6 @@
 """The exact packages of a plan, and installing them."""
 
+from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -165,35 +166,28 @@ class Resolution:
         if plan.installed_torch:  # with all that came with it
             resolver.left_out |= {name for name in packages_of(interpreter) if distributions.comes_with_torch(name)}
         if solution.torch:
-            lines += self._companions(resolver)
+            resolver.companion_line = partial(self._companion_line, resolver)
+            named = {one.name for one in plan.packages.companions} - {"torch", *solution.wheels, *resolver.left_out}
+            lines += filter(None, map(resolver.companion_line, named))
             resolver.with_torch(lines, facts.torch_bounds(solution.torch), facts.torch_release(solution.torch).date)
         if plan.existing and plan.options.python:
             resolver.keep(self._to_keep(plan.existing))
         return resolver
 
-    def _companions(self, resolver: Resolver) -> list[str]:
-        """torchaudio and its kin, in the release that was built for this torch."""
-        solution, found = self._plan.solution, []
-        downloads = Sources(self._store).downloads
+    def _companion_line(self, resolver: Resolver, name: str) -> str | None:
+        """torchaudio or its kin, in the release that was built for this torch. With none, it is left out."""
+        solution, downloads = self._plan.solution, Sources(self._store).downloads
         own = (
             solution.own_index
             if solution.wheels
             else torch_wheels.own_index(downloads, str(solution.torch), solution.cuda or "")
         )
         index = PythonIndex(downloads, [own]) if own and solution.cuda else resolver.index
-        for name in {one.name for one in self._plan.packages.companions} - {
-            "torch",
-            *solution.wheels,
-            *resolver.left_out,
-        }:
-            if file := torch_wheels.companion(index, name, str(solution.torch), solution.python):
-                found.append(wheel_requirement(name, file, by_address=bool(own)))
-            else:
-                resolver.left_out.add(name)
-                resolver.notes.append(
-                    f"{name} has no wheel for torch {solution.torch}; `cudaenv build {name}` compiles it"
-                )
-        return found
+        if file := torch_wheels.companion(index, name, str(solution.torch), solution.python):
+            return wheel_requirement(name, file, by_address=bool(own))
+        resolver.left_out.add(name)
+        resolver.notes.append(f"{name} has no wheel for torch {solution.torch}; `cudaenv build {name}` compiles it")
+        return None
 
     def _to_keep(self, interpreter: Interpreter) -> dict[str, str]:
         """In someone else's environment, only what the project's own lines rule out is changed."""

@@ -95,6 +95,7 @@ def test_a_package_gets_the_torchaudio_of_a_patch_from_after_the_day(machine, in
     add_releases_of_torch(index)
     index.add("torchaudio", "2.1.2", "2023-12-14", requires=["torch==2.1.2"])
     index.add("torchaudio", "2.2.2", "2025-01-01", requires=["torch==2.2.2"])
+    index.add("torchaudio", "2.11.0", "2026-01-01")  # it names no torch
     index.add("einops", "1", requires=["torchaudio"])
     write_tree(machine.project, {"main.py": "import torch" + MAIN, "requirements.txt": "torch==2.2.2\neinops\n"})
     packages = set_up(machine, "--json").json["packages"]
