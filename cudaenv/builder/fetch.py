@@ -55,6 +55,8 @@ def fetch(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[B
     folder = Path(os.path.abspath(root / inner))
     if not (folder.is_relative_to(root) and folder.is_dir()):
         raise CudaenvError(f"{redact(word)} has no folder {inner}", "check what follows #subdirectory=")
+    if is_git and not step.needs_gpu_code:
+        _package_bare_module(folder, address)
     found = [target for target in find_targets(folder, root) if target.kind == "python"]
     files = [path for name in ("setup.py", "pyproject.toml") if (path := folder / name).exists()]
     own = [target for target in found if target.folder == folder]
@@ -72,6 +74,16 @@ def fetch(environment: BuildEnvironment, step: BuildStep, place: Path) -> list[B
     return [
         step._replace(sources=TargetSources(root, one)) for one in targets or [BuildTarget(folder, "python", files[0])]
     ]
+
+
+def _package_bare_module(folder: Path, address: str) -> None:
+    """A repository that is only a module of its own name, which its users are told to clone and put on sys.path."""
+    name = re.sub(r"[^A-Za-z0-9]", "", re.sub(r"(\.git)?/?(@[^/]*)?$", "", address).rpartition("/")[2]).lower()
+    modules = [path for path in children(folder) if path.suffix == ".py" or (path / "__init__.py").is_file()]
+    is_packaged = any((folder / file).exists() for file in ("setup.py", "pyproject.toml"))
+    if not is_packaged and name in {path.stem.replace("_", "").lower() for path in modules}:
+        script = f"import setuptools\nsetuptools.setup(name={name!r}, py_modules=[])\n"  # its wheel gets the checkout
+        (folder / "setup.py").write_text(script, encoding="utf-8")
 
 
 def release_of(environment: BuildEnvironment, step: BuildStep) -> IndexFile | None:

@@ -40,6 +40,10 @@ def build_python(attempt: Attempt) -> Built:
     else:
         wheels = _build_wheels(attempt, needs, "build_wheel", placements)
         made = read_repairs(attempt.repairs_file)
+    if str(attempt.step.exact).startswith("git+"):
+        # Where folders lack __init__.py, setup() finds no code, and only `pip install -e` ever worked.
+        checkout, filled = attempt.sources.target.folder, attempt.scratch / "filled"
+        wheels = [wheel.with_checkout(checkout, filled) if wheel.is_empty else wheel for wheel in wheels]
     files = {name: path for one in wheels for name, path in one.extract_modules(attempt.scratch / "modules").items()}
     sm = check_gpu_code(attempt, list(files.values()))
     is_portable = not keep_loaded_folders(attempt, list(files.values()))

@@ -13,6 +13,9 @@ from cudaenv.base.host import OS
 from cudaenv.builder.verify import module_name
 from cudaenv.machine.binaries import is_module
 from cudaenv.machine.interpreter import Interpreter
+from cudaenv.project.tree import source_files
+
+_LARGEST_SOURCE = 2**20
 
 
 class Wheel:
@@ -28,6 +31,10 @@ class Wheel:
     @property
     def requires(self) -> list[str]:
         return self.metadata.get_all("Requires-Dist", [])
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self.names) == len(self._own)
 
     @property
     def modules(self) -> dict[str, str]:
@@ -66,6 +73,16 @@ class Wheel:
         files = {f"__editable__.{self.name}.pth": f"{import_root}\n".encode()} | self._own
         with zipfile.ZipFile(self.path) as archive:
             files |= {name: archive.read(name) for name in self.names if ".data/scripts/" in name}
+        return self._rewritten(files, folder)
+
+    def with_checkout(self, checkout: Path, folder: Path) -> "Wheel":
+        """A copy of the checkout's code, which a .pth file puts on the path as an editable install would."""
+        place = f"{self.name.replace('-', '_')}_checkout"
+        kept = (path for path in source_files(checkout) if path.stat().st_size <= _LARGEST_SOURCE)
+        files = {f"{place}/{path.relative_to(checkout).as_posix()}": path.read_bytes() for path in kept}
+        return self._rewritten(files | {f"{place}.pth": f"{place}\n".encode()} | self._own, folder)
+
+    def _rewritten(self, files: dict[str, bytes], folder: Path) -> "Wheel":
         files[f"{self.record}/RECORD"] = "".join(f"{name},,\n" for name in files).encode()
         folder.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(folder / self.path.name, "w") as archive:

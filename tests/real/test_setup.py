@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support import replicas
+from support.extensions import commit
 from support.real import dated
 
 from cudaenv.environments.torch_install import clear_executable_stack
@@ -140,3 +141,18 @@ def test_a_project_whose_script_needs_pkg_resources_is_installed(own_root):
     machine = dated(own_root, {"setup.py": script, "src/a.py": "n = 7", "requirements.txt": "six\n"}, "2023-06-01")
     assert "could not be installed" not in machine.cudaenv("setup", "--yes").stderr
     assert machine.cudaenv("run", "python", "-c", "import a; print(a.n)").lines == ["7"]
+
+
+def test_repositories_that_work_only_from_their_checkouts(own_root):
+    script = "from setuptools import find_packages, setup\nsetup(name='taming', packages=find_packages())"
+    trees = {
+        "ResizeWell": {"resize_well.py": "from filters import size", "filters.py": "size = 5"},
+        "taming": {"setup.py": script, "taming/models/codes.py": "size = 7"},
+    }
+    clones = [commit(own_root, replicas.write_tree(own_root.folder / name, tree)) for name, tree in trees.items()]
+    code = "import resize_well, taming.models.codes as codes\nprint(resize_well.size, codes.size)\n"
+    own_root.pin("12.1\narch=8.0\n")
+    files = {"requirements.txt": "".join(f"-e git+{one.as_uri()}\n" for one in clones), "main.py": code}
+    machine = dated(own_root, files, "2024-03-01")
+    machine.cudaenv("setup", "--yes")
+    assert machine.cudaenv("run", "python", "main.py").lines == ["5 7"]
