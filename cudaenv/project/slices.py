@@ -8,6 +8,7 @@ from cudaenv.project.build_script import parse_python
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _LOADERS = ("load", "load_inline")
+_PARSERS = ("parse_args", "parse_known_args")
 
 
 class LoadCall(NamedTuple):
@@ -28,7 +29,7 @@ def load_calls(text: str) -> list[LoadCall]:
 
 def imports_program(text: str) -> str:
     """A script's imports, with what they need of its set-up, and none of its body."""
-    body = parse_python(text).body
+    body = list(_without_the_command_line(parse_python(text).body))
     last = max((number for number, node in enumerate(body) if _imports(node)), default=-1)
     kept = _needed(body[: last + 1], set(), keeps_imports=True)
     # Padded, so that a traceback names the script's own lines.
@@ -36,6 +37,17 @@ def imports_program(text: str) -> str:
     for node in kept:
         program += "\n" * (node.lineno - 1 - program.count("\n")) + ast.unparse(node) + "\n"
     return program
+
+
+def _without_the_command_line(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """A check has no arguments to give, so whatever follows from them is left out."""
+    from_arguments: set[str] = set()
+    for node in statements:
+        is_parsed = any(isinstance(one, ast.Attribute) and one.attr in _PARSERS for one in ast.walk(node))
+        if not (is_parsed or _read(node) & from_arguments):
+            yield node
+        elif not (_imports(node) or _is_main_guard(node)):
+            from_arguments |= _written(node)
 
 
 def _calls(

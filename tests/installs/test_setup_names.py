@@ -73,6 +73,19 @@ def test_the_fix_names_a_script_that_setup_would_not_have_read(machine, index):
     assert machine.cudaenv("run", "python", "plots/a b.py").lines == ["it runs"]
 
 
+def test_imports_that_follow_the_scripts_own_arguments_are_checked(machine, index):
+    index.add("timm", "1", files={"timm.py": "import lab_curves"})
+    script = """import argparse, os
+parser = argparse.ArgumentParser()
+parser.add_argument("--gpu", required=True)
+gpu = parser.parse_args().gpu
+os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+import timm
+"""
+    write(machine.project / "main.py", script + MAIN)
+    assert "No module named 'lab_curves'" in set_up(machine, code=1).stderr
+
+
 def add_releases_of_torch(index):
     tags = f"{index.abi}-{index.abi}-manylinux1_x86_64"
     for name in ("numpy", "packaging"):
