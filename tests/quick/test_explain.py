@@ -349,6 +349,12 @@ def test_a_fix_on_windows_is_in_its_shells_words(script, error, command):
     assert fix(log, is_windows=True, has_foreign_venv=True) == command
 
 
+def test_a_build_is_not_sent_after_a_toolkit_that_cannot_be_had():
+    here = {"torch": "1.13.1", "torch_cuda": "11.7", "unobtainable": frozenset({"11.7"})}
+    assert fix("No module named 'torch_scatter'", **here) == "cudaenv sync --nearest && cudaenv build torch-scatter"
+    assert fix("No module named 'torch_scatter'", **here, cuda="11.8") == "cudaenv build torch-scatter"
+
+
 def test_the_first_error_of_an_old_standard_outweighs_what_follows():
     log = "ATen/ATen.h:4:2: error: #error C++17 or later compatible compiler is required to use ATen.\n"
     found = verdict(log + "pybind11/cast.h:45:120: error: expected template-name before '<' token\n" * 20_000)

@@ -65,6 +65,8 @@ def _of_users_log(text: bytes, summary: EnvironmentSummary) -> Verdict:
     job = read_job(words, summary)
     verdict = _by_the_log(text, summary, job)
     fix = fitted_to_project(verdict.fix, words, summary)
+    if fix.startswith("cudaenv build") and not summary.cuda and summary.torch_cuda in summary.unobtainable:
+        fix = f"cudaenv sync --nearest && {fix}"  # build itself would ask for torch's own release
     return verdict._replace(fix=with_what_failed(fix, last_exception(words), job, summary))
 
 
