@@ -34,7 +34,15 @@ def find_entries(root: Path, files: list[Path]) -> list[Path]:
     for kind in _KINDS:
         fitting = [path for path in candidates if re.search(kind, path.stem.lower()) and path not in found]
         found += [min(fitting, key=remoteness)] if fitting else []
-    return found or named[:1]
+    return found or named[:1] or _imported_by_none([path for path in scripts if path.parent == root])[:1]
+
+
+def _imported_by_none(scripts: list[Path]) -> list[Path]:
+    """Those that use torch, and that the others do not import."""
+    texts = {path: text_of(path) for path in scripts if path.name != "hubconf.py"}
+    imports = {path: set(re.findall(r"(?m)^\s*(?:from|import) +\.?(\w+)", text)) for path, text in texts.items()}
+    imported = set().union(*imports.values())
+    return [path for path, names in imports.items() if "torch" in names and path.stem not in imported]
 
 
 def _named_in_instructions(root: Path, files: list[Path], scripts: list[Path]) -> list[Path]:

@@ -90,7 +90,9 @@ def _owned(paths: list[Path], target: BuildTarget, targets: list[BuildTarget]) -
 def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[BuildTarget]:
     candidates: list[BuildTarget] = []
     for path in files:
-        is_setup = re.fullmatch(r"setup([_-]\w+)?\.py", path.name) and not re.search(r"cpu|rocm|hip|mps", path.name)
+        is_setup = bool(re.fullmatch(r"setup(?!.*(cpu|rocm|hip|mps))([_-]\w+)?\.py", path.name))
+        if path.name == "build.py" and not path.with_name("setup.py").exists():  # Fast R-CNN's descendants
+            is_setup = bool(re.search(r"\.cu[\"']", _without_comments(text_of(path))))
         if is_setup or (path.name == "pyproject.toml" and not path.with_name("setup.py").exists()):
             target = BuildTarget(path.parent, "python", path)
             text = _without_comments("\n".join(target.scripts().values()))

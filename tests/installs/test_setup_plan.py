@@ -188,6 +188,15 @@ def test_a_file_gives_the_same_however_it_was_saved(machine, encoding):
     assert plan(machine, {}) == clean
 
 
+def test_a_script_with_no_usual_name_is_the_one_that_nothing_imports(machine):
+    files = {
+        "models.py": "import torch",
+        "hubconf.py": "import torch",
+        "object_tracker.py": "import torch\nimport models",
+    }
+    assert plan(machine, files)["entries"] == ["object_tracker.py"]
+
+
 def test_someone_elses_environment_is_left_alone(machine):
     replicas.write_tree(machine.project, {"requirements.txt": "tqdm\n", ".venv/pyvenv.cfg": "home = /usr/bin\n"})
     assert "--python .venv" in machine.cudaenv("setup", "--yes", "--fresh", env=OFFLINE, code=1).stderr
@@ -239,6 +248,10 @@ BINDING = (
                 "tf/setup.py": "import tensorflow\nsetup('k.cu')",
             },
             [("pt", "python")],
+        ),
+        (
+            {"utils/build.py": EXTENSION, "utils/k.cu": "", "make.sh": "cd utils; python build.py"},
+            [("utils", "python")],
         ),
     ],
 )
