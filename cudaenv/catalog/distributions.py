@@ -19,6 +19,7 @@ class KnownBreak(NamedTuple):
     date: str
     removed: list[str]  # names, as errors spell them
     errors: list[str]  # patterns, for what fails in another way
+    needed_before: list[str]  # CUDA packages that its earlier releases import, and do not declare
 
 
 @functools.cache
@@ -109,7 +110,7 @@ def unstated_bounds(versions: dict[str, str]) -> list[str]:
 
 
 def known_breaks() -> list[KnownBreak]:
-    return [KnownBreak(**{"removed": [], "errors": [], **row}) for row in _document()["breaks"]]
+    return [KnownBreak(**{"removed": [], "errors": [], "needed_before": [], **row}) for row in _document()["breaks"]]
 
 
 def breaks_that_removed(name: str) -> list[KnownBreak]:
