@@ -19,7 +19,7 @@ from cudaenv.catalog import distributions, facts
 from cudaenv.environments import pythons
 from cudaenv.environments.installer import applies_to, uv_command, uv_environ
 from cudaenv.machine.interpreter import Interpreter
-from cudaenv.project.dependency import ASKED, FILE, IMPORT, Dependency
+from cudaenv.project.dependency import ASKED, FILE, IMPORT, WORDS, Dependency
 from cudaenv.sources.python_index import IndexFile, PythonIndex, is_for_this_platform, main_index
 from cudaenv.sources.registry import Sources
 from cudaenv.store.entries import Store
@@ -59,6 +59,7 @@ class Resolver:
         self.index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
         self.notes: list[str] = []
         self.left_out: set[str] = set()  # built apart, or not wanted
+        self.indispensable: set[str] = set()  # never left out for being unobtainable
         self.needs_torch: dict[str, str] = {}  # releases whose build needs torch, CUDA, or more than it declares
         self.has_toolchain = False  # one is installed for other reasons
         self.is_torch_open = False
@@ -142,8 +143,12 @@ class Resolver:
         # What another package depends on gives way first: that one says which releases will do.
         needed = set(re.findall(r"depends? on ([\w.-]*\w)", text))
         in_turn = sorted(named, key=lambda one: (one.is_the_users, -one.rank, one.name not in needed))
-        if not any(self._loosen(one) or self._give_up(one) for one in in_turn):
+        if any(self._loosen(one) or self._give_up(one) for one in in_turn):
+            return
+        unobtainable = (one for one in in_turn if self._is_dispensable(one) and self._try([one]).returncode)
+        if not (first := next(unobtainable, None)):
             raise self._conflict("these lines cannot hold together", named, output)
+        self._leave_out(first, "cannot be had for this Python")
 
     def _try(self, wanted: list[Dependency]) -> "subprocess.CompletedProcess[str]":
         lines = [one.text for one in wanted if one.name not in self.left_out]
@@ -154,7 +159,7 @@ class Resolver:
         loosened, self._loosened = self._loosened, {}
         for place, one in loosened.items():
             wanted = [*self._wanted[:place], one, *self._wanted[place + 1 :]]
-            if len(loosened) > 1 and not (tried := self._try(wanted)).returncode:
+            if not (tried := self._try(wanted)).returncode:
                 self._wanted, done = wanted, tried
             else:
                 self.notes.append(f"{one.evidence}: {one.text} conflicts with the rest, so its version is left open")
@@ -198,6 +203,8 @@ class Resolver:
             self.notes.append(f"{one.evidence}: {one.name} is left out, since it is only for other platforms")
             self.left_out.add(one.name)
             return one
+        if one.rank == WORDS and not any(file.version in requirement.specifier for file in files):
+            requirement = Requirement(one.name)  # OpenCV 2.4, say, is the C++ library
         whole = Version(distributions.self_contained_since(one.name))
         named = [file.version for file in files if file.version in requirement.specifier]
         if self._nearest and named and max(named) < whole:
@@ -290,6 +297,10 @@ class Resolver:
             if lacks_a_tool:
                 self._build_apart(name, version)
                 return
+            listed = [one for one in self._wanted if one.name == name]
+            if listed and all(map(self._is_dispensable, listed)):
+                self._leave_out(listed[0], "does not build")
+                return
             raise self._conflict(f"{name} {version} does not build", pinned, text[-1500:], name)
         self.notes.append(f"{name} {version} cannot be installed here; taking {first.version}")
         self._wanted = [one._replace(requirement=Requirement(name)) if one in pinned else one for one in self._wanted]
@@ -317,6 +328,15 @@ class Resolver:
         self.notes.append(f"{one.evidence}: the index has no {one.name}, so it is left out")
         self.left_out.add(one.name)
         return True
+
+    def _is_dispensable(self, one: Dependency) -> bool:
+        """A list often holds all that its author's machine had."""
+        is_needed = one.name in self.indispensable or one.is_the_users or one.is_implied or one.rank == IMPORT
+        return (self._nearest or one.rank != FILE) and not is_needed and one.name not in self.left_out
+
+    def _leave_out(self, one: Dependency, problem: str) -> None:
+        self.notes.append(f"{one.evidence}: {one.name} {problem}, and no entry script imports it; it is left out")
+        self.left_out.add(one.name)
 
     def _conflict(self, problem: str, lines: list[Dependency], output: str, name: str | None = None) -> CudaenvError:
         listed = "".join(f"\n  {one.evidence}: {one.text}" for one in lines)

@@ -16,7 +16,7 @@ from cudaenv.project.need import Evidence
 
 Source = Literal["index", "prebuilt", "git", "url", "path"]
 # Where two lines name one package, the lower rank says which release.
-FILE, COMMAND, CONDA, SCRIPT, IMPORT = range(5)
+FILE, COMMAND, CONDA, SCRIPT, WORDS, IMPORT = range(6)
 LEFT_OUT = "-"  # the group of a name that no index should be asked for
 COMMAND_LINE = Evidence("the command line", 0, "")
 ASKED = Evidence("a name that must import", 0, "")

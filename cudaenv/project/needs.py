@@ -13,7 +13,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from cudaenv.base.errors import CudaenvError
+from cudaenv.base.versions import numbers
 from cudaenv.catalog import distributions, recipes
+from cudaenv.catalog.distributions import KnownBreak
 from cudaenv.catalog.recipes import Recipe
 from cudaenv.project.c_code import text_of
 from cudaenv.project.dependencies import package_dependencies, read_dependencies
@@ -31,6 +33,7 @@ from cudaenv.project.need import Evidence
 from cudaenv.project.programs import needed_programs
 from cudaenv.project.submodules import Submodule, missing_submodules
 from cudaenv.project.tree import is_vendored, source_files
+from cudaenv.project.worded_versions import versions_in_words
 
 
 class Requested(NamedTuple):
@@ -54,6 +57,7 @@ class Needs(NamedTuple):
     uses_torch: bool
     notes: list[str]
     programs: list[str]  # that the code starts, whether or not this machine has them
+    imported: set[str]  # the distributions that could provide what the entry scripts import
 
 
 def read_needs(project: Project, requested: Requested, day: date | None) -> Needs:
@@ -98,6 +102,8 @@ class _Reader:
                 elif one.when != "call":
                     unresolved.setdefault(one.module[0], self._evidence(one))
         packages += self._for_requested_imports(packages, listed.optional, graph)
+        packages += versions_in_words(self._root, _with_open_version(packages))
+        packages += self._undeclared_needs(packages)
         packages = [one for one in self._with_kernels(packages) if not self._is_own(one)]
         packages += self._required_recipes(packages)
         optional = [one._replace(group="optional") for one in packages if self._is_optional(one)]
@@ -115,7 +121,16 @@ class _Reader:
         modules = {one.path for entry in entries for one, _ in graph.reached(entry, _is_published)}
         programs = sorted((needed_programs(modules, taken) - self._without) | set(self._requested.programs))
         return Needs(
-            entries, packages, optional, unresolved, self._targets, self._submodules, uses_torch, listed.notes, programs
+            entries=entries,
+            packages=packages,
+            optional=optional,
+            unresolved=unresolved,
+            targets=self._targets,
+            submodules=self._submodules,
+            uses_torch=uses_torch,
+            notes=listed.notes,
+            programs=programs,
+            imported={name for one in imports if one.when != "call" for name in distributions.providers(one.module)},
         )
 
     @functools.cached_property
@@ -241,6 +256,17 @@ class _Reader:
                         recipe.name, Requirement(recipe.name), "index", self._evidence(place), IMPORT, group="optional"
                     )
 
+    def _undeclared_needs(self, packages: list[Dependency]) -> list[Dependency]:
+        """CUDA packages that another's older releases import, and leave to their users to install."""
+        taken, found = {name for one in packages for name in _names(one)}, []
+        for change in (row for row in distributions.known_breaks() if row.needed_before and row.name in taken):
+            lines = [one for one in packages if one.name == change.name and one.requirement]
+            bounds = SpecifierSet(",".join(str(one.requirement.specifier) for one in lines if one.requirement))
+            if lines and _is_before(change, bounds, self._day):
+                wanted = (name for name in change.needed_before if name not in taken)
+                found += [Dependency(name, Requirement(name), "index", lines[0].evidence, IMPORT) for name in wanted]
+        return found
+
     def _required_recipes(self, packages: list[Dependency]) -> list[Dependency]:
         taken = {name for one in packages for name in _names(one)} | self._own_names
         wanted = ((one, name) for one in packages if (recipe := recipe_of(one)) for name in recipe.requires)
@@ -254,7 +280,8 @@ class _Reader:
         """mmcv is four distributions: by its major version, and by whether its kernels are wanted."""
         family = [recipe for recipe in recipes.all_recipes().values() if recipe.ops]
         names = {name for recipe in family for name in (recipe.name, recipe.without_ops)}
-        own = sorted((one for one in packages if one.name in names and one.requirement), key=lambda one: one.rank)
+        own = [one for one in packages if one.name in names and one.requirement]
+        own.sort(key=lambda one: (not (one.requirement and one.requirement.specifier), one.rank))
         users = [one for one in packages if one.name in family[0].bounded_by]
         users_here = self._own_names & set(family[0].bounded_by)
         if not (own or users):
@@ -284,6 +311,22 @@ class _Reader:
     def _evidence(self, one: Import) -> Evidence:
         text = text_of(one.path).split("\n")[one.line - 1].strip()
         return Evidence(Path(os.path.relpath(one.path, self._root)).as_posix(), one.line, text[:300])
+
+
+def _with_open_version(packages: list[Dependency]) -> set[str]:
+    fixed = {one.name for one in packages if one.address or one.is_the_users or "==" in one.text}
+    names = {one.name for one in packages}
+    rivals = {other for name in names - fixed if recipes.named(name) for other in distributions.alternatives_to(name)}
+    return (names | rivals) - fixed
+
+
+def _is_before(change: KnownBreak, bounds: SpecifierSet, day: date | None) -> bool:
+    """Whether the release that will be taken is: by the project's bounds, or else by its day."""
+    named = {one.operator: numbers(one.version.removesuffix(".*")) for one in bounds}
+    changed = numbers(change.version)
+    if any(version >= changed for operator, version in named.items() if operator[0] != "<"):
+        return False
+    return change.version not in bounds or bool(day and str(day) < change.date)
 
 
 def _generation(name: str, listed: set[str], specifier: str, imported: set[str], day: date | None) -> str:

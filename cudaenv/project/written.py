@@ -54,6 +54,12 @@ class Statement(NamedTuple):
     constraint: Constraint
 
 
+class Sentence(NamedTuple):
+    text: str  # in lower case, without links and tags
+    is_requirement: bool  # by its own words, its list's or its heading's
+    evidence: Evidence
+
+
 class Written(NamedTuple):
     statements: list[Statement]  # that name a torch or a CUDA exactly
     torch_bounds: list[tuple[str, Evidence]]
@@ -171,7 +177,13 @@ def _add(notes: Notes, rank: int, evidence: Evidence, written: Written) -> None:
             written.torch_bounds.append((constraint.specifier, evidence))
 
 
-def _read_sentences(name: str, text: str, rank: int, written: Written) -> None:
+def main_documents(root: Path) -> list[Path]:
+    documents = (path for path in instruction_files(root) if _DOCUMENT.fullmatch(path.name))
+    return [path for path in documents if path.parent == root or "readme" not in path.name.lower()]
+
+
+def sentences(name: str, text: str) -> Iterator[Sentence]:
+    """The lines that hold a version and no install command."""
     heading = lead = ""
     in_code = False
     for number, raw in enumerate(text.split("\n"), 1):
@@ -181,10 +193,13 @@ def _read_sentences(name: str, text: str, rank: int, written: Written) -> None:
         heading = line if is_heading else heading
         is_item = re.match(r"\s*([-*+|]|\d+\.)", line) or in_code
         lead = lead if is_item or not line.strip() else line  # the sentence that introduces a list
-        if _INSTALLS.search(line) or _IS_HISTORY.search(heading) or not re.search(r"\d\.\d", line):
-            continue
-        is_sure = _IS_REQUIREMENT.search(f"{heading} {lead} {line}") and not is_heading
-        evidence = Evidence(name, number, raw.strip()[:300])
+        if not (_INSTALLS.search(line) or _IS_HISTORY.search(heading)) and re.search(r"\d\.\d", line):
+            is_requirement = bool(_IS_REQUIREMENT.search(f"{heading} {lead} {line}")) and not is_heading
+            yield Sentence(line, is_requirement, Evidence(name, number, raw.strip()[:300]))
+
+
+def _read_sentences(name: str, text: str, rank: int, written: Written) -> None:
+    for line, is_sure, evidence in sentences(name, text):
         for found in _PYTHON.finditer(line):
             if is_sure and not found[1] and not _is_lower_bound(found, line):
                 written.pythons.append((minor(found[2]), evidence))
@@ -207,5 +222,10 @@ def _read_sentences(name: str, text: str, rank: int, written: Written) -> None:
 
 
 def _is_lower_bound(found: re.Match[str], line: str) -> bool:
-    at_least = re.search(r"(at least|minimum|最低)\W{0,6}$", line[max(0, found.start() - 20) : found.start()])
-    return (found[1] or "<")[0] not in "<≤~" or bool(at_least or _OR_LATER.match(line, found.end()))
+    return (found[1] or "<")[0] not in "<≤~" or says_at_least(line, found.start(), found.end())
+
+
+def says_at_least(line: str, start: int, end: int) -> bool:
+    """In words, of the name and version that lie between these places."""
+    before = re.search(r"(at least|minimum|最低)\W{0,6}$", line[max(0, start - 20) : start])
+    return bool(before or _OR_LATER.match(line, end))

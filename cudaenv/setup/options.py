@@ -20,3 +20,4 @@ class SetupOptions(NamedTuple):
     fresh: bool = False
     bundle: Path | None = None  # a folder that `download` made
     failed_imports: tuple[str, ...] = ()  # those of the requested ones that this environment was seen to lack
+    compiles: bool = False  # a package has turned out to need the toolkit

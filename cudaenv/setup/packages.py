@@ -15,7 +15,7 @@ from cudaenv.builder.plan import BuildStep, local_step, requirement_step
 from cudaenv.builder.requirements import python_requirements
 from cudaenv.catalog import distributions
 from cudaenv.project.c_code import text_of
-from cudaenv.project.dependency import FILE, IMPORT, Dependency, from_line
+from cudaenv.project.dependency import FILE, IMPORT, WORDS, Dependency, from_line
 from cudaenv.project.extensions import BuildTarget
 from cudaenv.project.need import Evidence
 from cudaenv.project.needs import Needs, recipe_of
@@ -93,6 +93,7 @@ def _one_word_each(packages: list[Dependency]) -> list[Dependency]:
         is_also_binding = (
             one.rank == FILE and not recipe and all(other.rank == FILE and not other.address for other in earlier)
         )
+        is_also_binding |= one.rank == WORDS and not recipe
         if not earlier or (is_also_binding and one.text not in [other.text for other in earlier]):
             earlier.append(one)
     by_place: dict[object, Dependency] = {}

@@ -19,6 +19,7 @@ from cudaenv.machine.interpreter import Interpreter, environment_to_change
 from cudaenv.machine.pythons import named
 from cudaenv.machine.torch import InstalledTorch, first_torch, no_cuda
 from cudaenv.project.constraints import admits
+from cudaenv.project.dependency import WORDS
 from cudaenv.project.detect import Project
 from cudaenv.project.history import repository_date
 from cudaenv.project.need import Evidence, Need, NoTorchError
@@ -91,9 +92,11 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
     _check_existing(existing, torch, options, bundle or lock)
 
     packages, stated = sort_packages(root, needs, day, None), project.python()
-    pins = [one.requirement for one in packages.resolved if one.requirement and one.requirement.specifier]
+    binding = (one.requirement for one in packages.resolved if one.rank != WORDS)
+    pins = [requirement for requirement in binding if requirement and requirement.specifier]
     python = minor(existing.version) if existing else lock.python if lock else options.python_version
-    wishes = Wishes(stated and stated[0], python, day, pins, packages.needs_toolkit, options.nearest, options.nearest)
+    compiles = packages.needs_toolkit or options.compiles
+    wishes = Wishes(stated and stated[0], python, day, pins, compiles, options.nearest, options.nearest)
     situation = Situation(wanted_hardware(store.context, arch), True, None, day, needs.uses_torch)
     need: Need | None
     warnings: list[str]

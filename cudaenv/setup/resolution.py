@@ -161,6 +161,7 @@ class Resolution:
         resolver = Resolver(self._store, interpreter, plan.day, plan.options.nearest, self._scratch)
         resolver.left_out |= self._left_out()
         resolver.is_torch_open = plan.is_torch_open
+        resolver.indispensable = {*plan.needs.imported, *_ALWAYS, *_WITH_TORCH}
         resolver.has_toolchain = plan.packages.needs_toolkit
         lines = torch_requirements(solution)
         if plan.installed_torch:  # with all that came with it
@@ -227,7 +228,7 @@ def resolved_plan(store: Store, options: SetupOptions, scratch: Path) -> tuple[P
 
 
 def _resolved(store: Store, options: SetupOptions, torch_bounds: str, scratch: Path) -> tuple[Plan, Resolution]:
-    """A package's bounds on torch show only when it is resolved, and then torch is chosen once more."""
+    """That a package bounds torch, or needs a toolkit, shows only when it is resolved. Then torch is chosen again."""
     plan = make_plan(store, options, torch_bounds)
     resolution = Resolution(store, plan, scratch)
     try:
@@ -237,4 +238,6 @@ def _resolved(store: Store, options: SetupOptions, torch_bounds: str, scratch: P
         plan.warnings.append(str(error))
         resolution = Resolution(store, plan, scratch)
         resolution.resolve()
+    if resolution.needs_torch and not (plan.packages.needs_toolkit or options.compiles or plan.existing):
+        return _resolved(store, options._replace(compiles=True), torch_bounds, scratch)
     return plan, resolution

@@ -13,7 +13,7 @@ from cudaenv.setup.plan import Plan
 from cudaenv.setup.record import version_in
 from cudaenv.setup.resolution import Resolution, resolved_plan
 from cudaenv.store.entries import Store
-from cudaenv.workflows.setup import Outcome, Report, carry_out
+from cudaenv.workflows.setup import Outcome, Report, carry_out, with_submodules
 
 _MOST_ROUNDS = 8  # each shows one more name for each script
 
@@ -22,6 +22,7 @@ def carry_out_and_mend(
     store: Store, plan: Plan, resolution: Resolution, scratch: Path, report: Report
 ) -> tuple[Plan, Resolution, Outcome]:
     """Only in cudaenv's own environment, and only with packages from the index."""
+    plan, resolution = _with_what_submodules_hold(store, plan, resolution, scratch)
     outcome = carry_out(store, plan, resolution, scratch, report)
     may_change = not (plan.options.python or plan.lock or plan.bundle or store.settings.offline)
     searched = list(plan.options.requested.imports)
@@ -43,6 +44,19 @@ def carry_out_and_mend(
         plan, resolution = mended
         outcome = later if any(one.failure for one in later.results) else later._replace(results=outcome.results)
     return plan, resolution, outcome._replace(searched=tuple(searched))
+
+
+def _with_what_submodules_hold(
+    store: Store, plan: Plan, resolution: Resolution, scratch: Path
+) -> tuple[Plan, Resolution]:
+    """If only they hold CUDA, torch was chosen with no thought of whether its toolkit can be had."""
+    whole = with_submodules(store, plan)
+    if plan.packages.needs_toolkit or not whole.packages.needs_toolkit or plan.bundle:
+        return whole, resolution
+    other, resolution = resolved_plan(store, plan.options, scratch)
+    for warning in (one for one in other.warnings if one not in plan.warnings):
+        store.reporter.warn(warning)
+    return other, resolution
 
 
 def _if_failed(report: Report, environment: BuildEnvironment, result: Result) -> None:
