@@ -12,6 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import read_text
 from cudaenv.base.reporter import Status
 from cudaenv.catalog import facts
 from cudaenv.catalog.programs import all_programs
@@ -20,6 +21,7 @@ from cudaenv.cli.common import json_option, open_store, print_json
 from cudaenv.cli.setup_report import plan_document, plan_lines, with_outcome
 from cudaenv.cli.sync import arch_option, python_version_option
 from cudaenv.diagnose.explain import explain
+from cudaenv.diagnose.explain.exception import last_exception
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.environments.venv import project_lock
 from cudaenv.project.constraints import admits
@@ -198,9 +200,15 @@ def _fix_for(store: Store, plan: Plan, outcome: Outcome, check: Check) -> str | 
     for option in done:
         command = command.replace(option, "")
     arch = f" --arch {shlex.quote(plan.options.arch)}" if plan.options.arch else ""
+    day = f" --date {plan.options.day}" if plan.options.day else ""
     if command != summary.set_up:
-        day = f" --date {plan.options.day}" if plan.options.day else ""
         return verdict.fix.replace(summary.set_up, summary.set_up + day + arch, 1)
+    lacking = last_exception(read_text(check.log))
+    if lacking and lacking.name in plan.needs.unresolved:  # no day has it
+        return (
+            f"{summary.set_up}{day}{arch} --extra PACKAGE\n"
+            f"name the package, git URL or folder that has {lacking.name}; that name on the index may be a stranger's"
+        )
     changed = last_change_of_code(Project(store.context))
     is_newer = plan.day and changed and changed - plan.day > _A_FEW_RELEASES
     if plan.options.python or plan.lock or plan.bundle or not is_newer or verdict.cause == "torch-api-removed":

@@ -29,6 +29,12 @@ class ImportGraph:
     def is_in_root(self, name: str) -> bool:
         return self._root in self._possible_bases(name)
 
+    def folder_with(self, parts: tuple[str, ...], entry: Path) -> Path | None:
+        """The one that must be on Python's path for this module: the root, another above `entry`, or the only one."""
+        bases = list(dict.fromkeys(base for base in self._possible_bases(parts[0]) if self._has(base, parts)))
+        above = [base for base in reversed(entry.parents) if base in bases]
+        return above[0] if above else bases[0] if len(bases) == 1 else None
+
     def outside_imports(self, entry: Path, is_known: Callable[[tuple[str, ...]], bool]) -> Iterator[Import]:
         """Those that must work for it to start. `is_known` says that a name is a published package's."""
         for one, base in self.reached(entry, is_known):
@@ -54,6 +60,8 @@ class ImportGraph:
             return one.path.parents[min(one.level, len(one.path.parents)) - 1]
         bases = self._possible_bases(one.module[0])
         usual = [base for base in (entry.parent, self._root) if base in bases]
+        # `python -m`, or PYTHONPATH, may start it from any folder between those.
+        usual += [base for base in entry.parents if base in bases and self._has(base, one.module[:2])]
         if is_standard(one.module[0]) or usual:
             return usual[0] if usual else None
         # A known package's name, on some module deep in the tree, is chance. On a whole package there, it is a copy.

@@ -9,7 +9,9 @@ from cudaenv.base.files import read_text, write_atomically
 from cudaenv.base.log import Log
 from cudaenv.base.text import digest
 from cudaenv.builder.slices import slice_command
+from cudaenv.diagnose.explain.exception import last_exception
 from cudaenv.diagnose.explain.first_error import final_error
+from cudaenv.diagnose.explain.search_path import folder_to_add
 from cudaenv.machine.gpu import read_hardware
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.project.slices import imports_program
@@ -58,17 +60,21 @@ def check_name(store: Store, interpreter: Interpreter, environ: dict[str, str], 
     return Check(name, _error_of([str(interpreter.program), "-c", program], environ, root, log), log.path)
 
 
-def put_root_on_path(store: Store, interpreter: Interpreter, root: Path, checks: list[Check]) -> bool:
-    """In place of a README's `export PYTHONPATH=.`, if a script lacks a module that lies there. Says whether it did."""
+def extend_path(store: Store, interpreter: Interpreter, root: Path, checks: list[Check]) -> bool:
+    """In place of a README's `export PYTHONPATH=`, if a script lacks one of the project's modules. Says if it did."""
     path = interpreter.site / _PTH_NAME
-    lacking = (re.search(r"No module named '?([\w.]+)", check.error or "") for check in checks)
-    places = {found[1]: root.joinpath(*found[1].split(".")) for found in lacking if found}
-    names = [name for name, place in places.items() if any(place.glob("**/*.py")) or Path(f"{place}.py").is_file()]
-    if path.exists() or not names:
-        return False
-    write_atomically(path, f"# Written by `cudaenv setup`, format 1.\n{os.path.relpath(root, interpreter.site)}\n")
-    store.reporter.note(f"the project's root is put on the environment's path, since {names[0]} is imported from there")
-    return True
+    lines = read_text(path).splitlines() if path.exists() else ["# Written by `cudaenv setup`, format 1."]
+    count = len(lines)
+    for check in (one for one in checks if one.error):
+        error = last_exception(read_text(check.log))
+        folder = error and folder_to_add(error, root, root / check.entry)
+        if error and folder and (line := os.path.relpath(folder, interpreter.site)) not in lines and line.isprintable():
+            lines.append(line)
+            place = "the project's root" if folder == root else _shown(folder, root)
+            store.reporter.note(f"{place} is put on the environment's path, since {error.name} is imported from there")
+    if len(lines) > count:
+        write_atomically(path, "\n".join([*lines, ""]))
+    return len(lines) > count
 
 
 def _error_of(command: list[str], environ: dict[str, str], root: Path, log: Log) -> str | None:

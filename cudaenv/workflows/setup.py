@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from packaging.specifiers import SpecifierSet
+
 from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import read_text, write_atomically
@@ -43,7 +45,7 @@ from cudaenv.selection import pin
 from cudaenv.selection.pin import NEAREST, ON, PIN_NAME, SYSTEM, Request
 from cudaenv.selection.select import select
 from cudaenv.setup.bundle import Bundle
-from cudaenv.setup.check import Check, check_entry, check_name, put_root_on_path
+from cudaenv.setup.check import Check, check_entry, check_name, extend_path
 from cudaenv.setup.packages import sort_packages
 from cudaenv.setup.plan import Plan
 from cudaenv.setup.programs import supply_programs
@@ -75,7 +77,7 @@ class _BuildsFailedError(Exception):
 def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, report: Report) -> Outcome:
     """The caller holds the project's lock."""
     store = sync.without_active_environment(Store(store.context._replace(start=plan.root)))
-    plan, folder = _with_submodules(store, plan), plan.root / venv.NAME
+    folder = plan.root / venv.NAME
     if plan.bundle:
         _open_bundle(store, plan.bundle, verifies=not resolution.is_done)
     if plan.existing:
@@ -97,7 +99,7 @@ def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, r
         attach(store, interpreter, plan.root)
     supply_programs(store, plan, interpreter)
     checks = _check(store, plan, interpreter, scratch)
-    if not plan.options.python and put_root_on_path(store, interpreter, plan.root, checks):
+    while not plan.options.python and extend_path(store, interpreter, plan.root, checks):
         checks = _check(store, plan, interpreter, scratch)
     return Outcome(results, checks, {name: one.version for name, one in packages_of(interpreter).items()})
 
@@ -120,7 +122,7 @@ def _replace(store: Store, plan: Plan, resolution: Resolution, report: Report) -
     return results
 
 
-def _with_submodules(store: Store, plan: Plan) -> Plan:
+def with_submodules(store: Store, plan: Plan) -> Plan:
     """Fetches them, and adds the targets that they hold."""
     for submodule in plan.needs.submodules:
         name = submodule.folder.relative_to(submodule.owner).as_posix()
@@ -252,13 +254,16 @@ def _fetched_steps(plan: Plan, resolution: Resolution, interpreter: Interpreter)
     if plan.bundle:
         return []
     steps = [within_stated_range(step, interpreter) for _, step in plan.packages.fetched]
-    steps += [
-        requirement_step(f"{name}=={version}")._replace(needs_gpu_code=False)
-        for name, version in resolution.needs_torch.items()
-    ]
+    steps += [_sdist_step(name, version) for name, version in resolution.needs_torch.items()]
     if plan.lock:
         return [requirement_step(exact)._replace(needs_gpu_code=False) for exact in plan.lock.built.values()]
     return steps
+
+
+def _sdist_step(name: str, version: str) -> BuildStep:
+    """A recipe is not for the releases from before its package had kernels."""
+    step = requirement_step(f"{name}=={version}")._replace(needs_gpu_code=False)
+    return step if step.recipe and version in SpecifierSet(step.recipe.releases) else step._replace(recipe=None)
 
 
 def _install_plain_folders(store: Store, plan: Plan, installer: Installer, log: Log) -> None:

@@ -1,7 +1,6 @@
 """Whether a name that Python lacks is the project's own: in an empty submodule, not built, or not on the path."""
 
 import os
-import re
 import shlex
 from pathlib import Path
 
@@ -11,12 +10,12 @@ from cudaenv.catalog import distributions, recipes
 from cudaenv.diagnose.explain.exception import LastException
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.explain.python_faults import Fault
+from cudaenv.diagnose.explain.search_path import folder_to_add
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.host_extensions import host_targets, module_names
 from cudaenv.project.metadata import declared_names
 from cudaenv.project.submodules import Submodule, missing_submodules
-from cudaenv.project.tree import source_files
 
 
 def project_fault(error: LastException, job: Job, summary: EnvironmentSummary) -> Fault | None:
@@ -34,7 +33,7 @@ def project_fault(error: LastException, job: Job, summary: EnvironmentSummary) -
         return Fault("extension-not-built", message, f"cudaenv build{folder}")
     if error.lacks_a_module and job.program and (hidden := _hidden_package(root, parts, job.program, summary)):
         return hidden
-    if error.lacks_a_module and job.program and (base := _folder_with(root, _whole_module(error, parts))):
+    if job.program and (base := folder_to_add(error, root, (summary.directory or root) / str(job.script))):
         place = shlex.quote(_shown(base, summary.directory or root))
         message = f"{error.name} is the project's own module, and its folder is not on Python's path"
         return Fault("dependency-missing", message, f"PYTHONPATH={place} {summary.running(job.program)}")
@@ -69,24 +68,6 @@ def _makes(target: BuildTarget, parts: list[str]) -> bool:
     is_a_published_package = distributions.of_import(tuple(parts)) and parts[0] not in names
     last = {name.rpartition(".")[2] for name in names} | module_names(target)
     return not is_a_published_package and (parts[-1] in last or parts[0] in {name.partition(".")[0] for name in names})
-
-
-def _whole_module(error: LastException, parts: list[str]) -> list[str]:
-    """The message names only as much of it as could not be found."""
-    found = re.match(r"(?:from|import) ([\w.]+)", error.statement)
-    whole = found[1].split(".") if found else []
-    return whole if whole[: len(parts)] == parts else parts
-
-
-def _folder_with(root: Path, parts: list[str]) -> Path | None:
-    """The root, or else the one folder from which it could be imported."""
-    if distributions.of_import(tuple(parts)) or recipes.of_import(parts[0]):
-        return None
-    files = [path for path in source_files(root) if path.suffix == ".py"]
-    modules = {*(path.with_suffix("") for path in files), *(folder for path in files for folder in path.parents)}
-    bases = {path.parents[len(parts) - 1] for path in modules if path.parts[-len(parts) :] == tuple(parts)}
-    inside = [base for base in bases if base.is_relative_to(root)]
-    return root if root in inside else inside[0] if len(inside) == 1 else None
 
 
 def _shown(path: Path, start: Path) -> str:
