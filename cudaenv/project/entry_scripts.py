@@ -17,15 +17,18 @@ _KINDS = (
 _PLAIN_NAMES = ("train", "main", "demo", "inference", "test", "eval")
 _USUAL_FOLDERS = (".", "tools", "scripts", "src", "tool")
 _NO_ENTRY = re.compile(r"setup|download|convert|prepar|preprocess|install|conftest|__init__")
+_IS_HOSTED = re.compile(r"(?m)^(import|from) cog\b")  # only Replicate's service runs it
 
 
 def find_entries(root: Path, files: list[Path]) -> list[Path]:
     """What the instructions run comes before what only has a usual name."""
     scripts = [path for path in files if path.suffix == ".py" and not is_vendored(path.relative_to(root))]
     scripts = [path for path in scripts if not _NO_ENTRY.search(path.stem.lower()) and not _serves_a_part(root, path)]
-    named = _named_in_instructions(root, files, scripts)
+    documents = [path for path in instruction_files(root) if path.parent == root or "readme" not in path.name.lower()]
+    named = _named_in(documents, root, files, scripts)
     usual = [path for path in scripts if path.parent.relative_to(root).as_posix() in _USUAL_FOLDERS]
     candidates = [*named, *sorted(usual, key=lambda path: (len(path.parts), len(path.name)))]
+    candidates = [path for path in candidates if not _IS_HOSTED.search(text_of(path))]
 
     def remoteness(path: Path) -> tuple[bool, ...]:
         return path not in named, path not in usual, path.stem not in _PLAIN_NAMES
@@ -34,7 +37,8 @@ def find_entries(root: Path, files: list[Path]) -> list[Path]:
     for kind in _KINDS:
         fitting = [path for path in candidates if re.search(kind, path.stem.lower()) and path not in found]
         found += [min(fitting, key=remoteness)] if fitting else []
-    return found or named[:1] or _imported_by_none([path for path in scripts if path.parent == root])[:1]
+    found = found or named[:1] or _imported_by_none([path for path in scripts if path.parent == root])[:1]
+    return found or _named_in(instruction_files(root), root, files, scripts)[:1]
 
 
 def _imported_by_none(scripts: list[Path]) -> list[Path]:
@@ -45,8 +49,7 @@ def _imported_by_none(scripts: list[Path]) -> list[Path]:
     return [path for path, names in imports.items() if "torch" in names and path.stem not in imported]
 
 
-def _named_in_instructions(root: Path, files: list[Path], scripts: list[Path]) -> list[Path]:
-    documents = [path for path in instruction_files(root) if path.parent == root or "readme" not in path.name.lower()]
+def _named_in(documents: list[Path], root: Path, files: list[Path], scripts: list[Path]) -> list[Path]:
     text = "\n".join(text_of(path) for path in documents if path.name != "setup.py")
     for name in dict.fromkeys(re.findall(r"[\w./-]+\.sh\b", text)):
         text += text_of(root / name) if not os.path.isabs(name) and ".." not in name else ""

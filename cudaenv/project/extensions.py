@@ -178,12 +178,13 @@ def _submodules_to_install(root: Path, files: list[Path]) -> list[BuildTarget]:
 
 def _script_targets(files: list[Path], kernels: list[Path]) -> list[BuildTarget]:
     found: list[BuildTarget] = []
-    for path in sorted(files, key=lambda path: (len(path.parts), path.suffix != ".sh", path.name == "build.py")):
-        if (_SCRIPT.fullmatch(path.name) or path.name == "build.py") and _below(
-            _unclaimed(kernels, found), path.parent
-        ):
+    for path in sorted(files, key=lambda path: (len(path.parts), path.suffix != ".sh", path.suffix == ".py")):
+        is_script = _SCRIPT.fullmatch(path.name) or path.name in ("build.py", "setup.py")
+        if is_script and _below(_unclaimed(kernels, found), path.parent):
             text = _without_comments(text_of(path))
-            if re.search(r"torch\.utils\.ffi" if path.suffix == ".py" else r"(?i)\bnvcc\b", text):
+            is_for_ffi = path.name == "build.py" and "torch.utils.ffi" in text
+            is_plain = path.suffix != ".py" or not re.search(r"\bsetup\s*\(", text)
+            if is_for_ffi or (is_plain and re.search(r"(?i)\bnvcc\b", text)):
                 found.append(BuildTarget(path.parent, "script", path))
     return found
 

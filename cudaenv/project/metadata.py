@@ -14,7 +14,7 @@ def setup_arguments(script: str, keyword: str) -> list[tuple[int, str]]:
 
 def declared_names(script: str) -> set[str]:
     """Of the distributions and the compiled modules that a build script, or a pyproject.toml, makes."""
-    literal = re.findall(r"""(?:\bname\s*=\s*|Extension\(\s*|\bload\(\s*)["']([\w-][\w.-]*)""", script)
+    literal = re.findall(r"""(?:\bname\s*=\s*|[Ee]xtension\(\s*|\bload\(\s*)["']([\w-][\w.-]*)""", script)
     return {*literal, *(name for _, name in setup_arguments(script, "name") if re.fullmatch(r"[\w.-]+", name))}
 
 

@@ -182,7 +182,8 @@ def test_a_script_that_is_meant_to_run_in_its_own_folder(machine, index):
     write_tree(machine.project, {"model.py": "", "demo/show.py": script})
     assert "show.py must be run from its own folder, demo" in set_up(machine, "--entry", "demo/show.py").stderr
     write_tree(machine.project, {"demo/show.py": "import layers" + MAIN, "lib/layers.py": "", "README.md": ""})
-    fix = set_up(machine, "--entry", "demo/show.py", code=1).stderr.partition("\nfix: ")[2].splitlines()[0]
+    said = set_up(machine, "--entry", "demo/show.py", "--python", ".venv", code=1).stderr
+    fix = said.partition("\nfix: ")[2].splitlines()[0]
     machine.sh(fix)
     assert fix.endswith("demo/show.py")
 
@@ -236,3 +237,48 @@ def test_a_dependency_with_a_gap_in_its_range_moves_forward(machine, index):
     write(machine.project / "requirements.txt", "timm\n")
     set_up(machine)
     assert version_of(machine, "six") == "6"
+
+
+def test_a_version_in_a_readmes_words_holds_within_the_projects_bounds(machine, index):
+    for name in ("six", "timm", "tqdm"):
+        for version in ("1.0", "2.0", "3.0"):
+            index.add(name, version)
+    readme = "## Requirements\n- timm 2.0\n- six 1.0\n- tqdm 0.4\n"
+    write_tree(machine.project, {"README.md": readme, "requirements.txt": "timm>=1\nsix>=2\ntqdm\n"})
+    versions = {row["name"]: row["version"] for row in set_up(machine, "--dry-run", "--json").json["packages"]}
+    assert versions.items() >= {"timm": "2.0", "six": "3.0", "tqdm": "3.0"}.items()
+
+
+def test_what_cannot_be_had_is_left_out_only_if_no_entry_script_imports_it(machine, index):
+    index.add("six", "1")
+    write_tree(machine.project, {"requirements.txt": "six\nlab-tools\n", "main.py": "import six" + MAIN})
+    assert "requirements.txt:2: lab-tools" in set_up(machine, code=1).stderr
+    assert "lab-tools cannot be had for this Python, and no entry" in set_up(machine, "--nearest").stderr
+    write(machine.project / "main.py", "import lab_tools" + MAIN)
+    assert "--without lab-tools" in set_up(machine, "--nearest", "--fresh", code=1).stderr
+
+
+def test_each_folder_that_the_imports_need_is_put_on_the_path(machine, index):
+    files = {"main.py": "import layers" + MAIN, "lib/layers.py": "import lab.io", "src/lab/io.py": "print('found')"}
+    write_tree(machine.project, files)
+    said = set_up(machine).stderr
+    assert "lib is put on the environment's path" in said and "src is put on" in said
+    assert machine.cudaenv("run", "python", "main.py").lines == ["found"]
+
+
+def test_an_import_that_nothing_provides_is_not_sent_to_another_day(machine, index):
+    write(machine.project / "main.py", "import lab_tools" + MAIN)
+    assert "fix: cudaenv setup --nearest --date 2024-04-01 --extra PACKAGE" in set_up(machine, code=1).stderr
+
+
+def test_a_submodule_with_cuda_is_weighed_before_torch_is_downloaded(machine, index):
+    index.add_torch()
+    for name in ("numpy", "packaging", "ninja"):
+        index.add(name, "1")
+    script = "from setuptools import setup\nsetup(ext_modules=[CUDAExtension('ops', ['k.cu'])])"
+    ops = write_tree(machine.folder / "ops", {"setup.py": script, "k.cu": ""})
+    machine.sh("git init -q && git add . && git -c user.name=a -c user.email=a@example.org commit -qm ops", cwd=ops)
+    modules = f'[submodule "ops"]\npath = ops\nurl = {ops.as_uri()}\n'
+    write_tree(machine.project, {".gitmodules": modules, "requirements.txt": "torch==2.2.2\n"})
+    said = set_up(machine, code=1, env={"CUDAENV_SOURCES": "debian"}).stderr
+    assert "no source has CUDA" in said and "installing" not in said

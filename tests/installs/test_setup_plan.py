@@ -11,6 +11,7 @@ from support.machine import write
 from cudaenv.project.dependency import FILE, from_line
 from cudaenv.project.install_commands import read_commands
 from cudaenv.project.need import Evidence
+from cudaenv.project.worded_versions import versions_in_words
 
 OFFLINE = {"CUDAENV_OFFLINE": "1"}
 EXTENSION = """from setuptools import setup
@@ -409,3 +410,47 @@ def test_a_clone_of_torchvision_is_the_release_for_this_torch(machine):
 def test_a_folder_that_is_left_out_stays_out_though_a_list_names_it(machine):
     files = {"requirements.txt": "torch==1.13.1\n-e lib/ops\n", "lib/ops/setup.py": EXTENSION, "lib/ops/k.cu": ""}
     assert plan(machine, files, "--without", "lib/ops")["targets"] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "bounds"),
+    [
+        ("- timm 0.5.4", ["timm==0.5.4.*"]),
+        ("* [Timm](https://example.org/v9.9) (tested with v0.5)", ["timm==0.5.*"]),
+        ("It needs `timm` 0.5.4 or later.", ["timm>=0.5.4"]),
+        ("PyTorch Lightning == 1.6.4, torchvision 0.3", ["pytorch-lightning==1.6.4.*"]),
+        ("| timm | 0.4.0 | 0.9.2 |", []),
+        ("timm 0.4.0 for training, and timm 0.9.2 for the demo", []),
+        ("- einops 0.3\n- my-timm 0.4\n- timm 0.6.0.dev0", []),
+        ("## Results\n| timm | 76.1 |", []),
+    ],
+)
+def test_a_version_that_a_readme_gives_in_words(tmp_path, words, bounds):
+    write(tmp_path / "README.md", f"## Requirements\n\n{words}\n")
+    assert [one.text for one in versions_in_words(tmp_path, {"timm", "pytorch-lightning", "torchvision"})] == bounds
+
+
+@pytest.mark.parametrize(
+    ("line", "day", "is_needed"),
+    [("", "2022-06-01", True), ("", "2023-06-01", False), ("==1.7.2", "latest", True), (">=2.3", "2022-06-01", False)],
+)
+def test_an_older_torch_geometric_gets_the_kernels_that_it_imports(machine, line, day, is_needed):
+    files = {"requirements.txt": f"torch==1.13.1\ntorch-geometric{line}\n"}
+    assert ("torch-sparse" in plan(machine, files, "--date", day)["names"]) == is_needed
+
+
+def test_a_folder_above_the_script_outweighs_a_package_of_its_name(machine):
+    files = {"lab/train/run.py": "from datasets.ycb import load\n" + MAIN, "lab/datasets/ycb.py": "import cv2"}
+    assert {
+        name.removesuffix("-headless") for name in plan(machine, files, "--entry", "lab/train/run.py")["names"]
+    } == {"opencv-python"}
+
+
+def test_a_script_for_a_hosted_service_is_no_entry_and_one_in_a_further_readme_is(machine):
+    files = {"predict.py": "from cog import Input", "tasks/go.py": MAIN, "docs/README-tts.md": "`python tasks/go.py`"}
+    assert plan(machine, files)["entries"] == ["tasks/go.py"]
+
+
+def test_a_setup_script_that_runs_nvcc_itself_is_a_target(machine):
+    files = {"nn/setup.py": "import os\nos.system('nvcc -c src/k.cu')", "nn/src/k.cu": "", "main.py": "import torch"}
+    assert [(row["path"], row["kind"]) for row in plan(machine, files)["targets"]] == [("nn", "script")]

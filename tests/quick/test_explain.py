@@ -543,3 +543,27 @@ def test_a_package_that_compiles_at_its_first_use_is_the_one_to_build():
         "c++ -c /e/site-packages/nvdiffrast/common/a.cpp\na.h:7:10: fatal error: cusparse.h: No such file or directory"
     )
     assert fix(log, **WITH_TORCH).endswith("cudaenv build nvdiffrast")
+
+
+@pytest.mark.parametrize(
+    ("error", "name"),
+    [
+        ("Can't get attribute 'Encoder' on <module 'transformers.bert' from 'bert.py'>", "transformers.bert.Encoder"),
+        ("torch._inductor.config.fx_graph_cache does not exist", "torch._inductor.config.fx_graph_cache"),
+    ],
+)
+def test_setup_is_told_a_name_that_a_pickle_or_a_setting_lacks(error, name):
+    assert verdict(f"AttributeError: {error}").fix.splitlines()[0].endswith(f" --import {name}")
+
+
+def test_a_projects_folder_is_not_taken_for_the_package_of_its_name(tmp_path):
+    write_tree(tmp_path, {"datasets/coco.py": "", "tools/train.py": ""})
+    log = """File "tools/train.py", line 1, in <module>
+    from datasets.coco import build
+ModuleNotFoundError: No module named 'datasets'"""
+    fix = explain(io.BytesIO(log.encode()), EnvironmentSummary(root=tmp_path, directory=tmp_path)).fix
+    assert fix.startswith("PYTHONPATH=. ")
+
+
+def test_if_constexpr_under_an_old_standard():
+    assert verdict('k.cu(9): error: expected a "("\n    if constexpr (is_half) {\n').cause == "cxx-standard-too-low"

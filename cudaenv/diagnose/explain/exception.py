@@ -25,10 +25,14 @@ _LACKING = (
     r"cannot import name '?(?P<module>\w+)",
     r"'(?P<module>[\w.]+)' (?:object )?has no attribute '(?P<name>\w+)'",
     r"`(?P<module>np)\.(?P<name>\w+)` was removed",
+    r"Can't get attribute '(?P<name>\w+)' on <module '(?P<module>(?!__main__)[\w.]+)'",
+    r"AttributeError: (?P<module>torch[\w.]*\.config)\.(?P<name>\w+) does not exist",
     r"No package metadata was found for (?P<module>[\w.-]+)",
 )
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")  # a log may have come through an editor or a forum
-_OF_A_MODULE = re.compile(r"No module named|cannot import name|module '[\w.]+' has no|` was removed")
+_OF_A_MODULE = re.compile(
+    r"No module named|cannot import name|module '[\w.]+' has no|` was removed|' on <module '|\.config\."
+)
 _IN_A_PACKAGE = re.compile(r"(?:site|dist)-packages[\\/]+(?:[^\\/]+\.egg[\\/]+)?(\w+)")
 
 
