@@ -12,7 +12,7 @@ WITH_TORCH_2_3 = {
     "comparison-checks": ("#include <c10/util/Logging.h>\nvoid f() { CHECK_EQ(1, 1); DCHECK_LT(1, 2); }", "12.1", CPP),
     "moved-headers": ("#include <ATen/cuda/CUDAGuard.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
     "thc-headers": ('#include "THC.h"\nvoid f() { THCudaCheck(cudaGetLastError()); }', "12.1", CPP),
-    "thc-calls": ("#include <cuda_runtime.h>\nvoid f() { THCudaCheck(cudaGetLastError()); }", "12.1", CPP),
+    "thc-calls": ('void f() { THArgCheck(1, 1, "a"); THCudaCheck(cudaGetLastError()); }', "12.1", CPP),
     "thc-ceil-div": ("int f() { return THCCeilDiv(3, 2); }", "12.1", CPP),
     "torch-includes": ("#include <c10/core/Device.h>\nvoid f() { c10::cuda::CUDAGuard guard(0); }", "12.1", CPP),
     "standard-includes": ("__global__ void f(float *x) { *x = FLT_MAX; }", "12.1", CUDA),
