@@ -211,6 +211,7 @@ def _fix_for(store: Store, plan: Plan, outcome: Outcome, check: Check) -> str | 
         )
     changed = last_change_of_code(Project(store.context))
     is_newer = plan.day and changed and changed - plan.day > _A_FEW_RELEASES
-    if plan.options.python or plan.lock or plan.bundle or not is_newer or verdict.cause == "torch-api-removed":
+    is_of_packages = verdict.reason or verdict.cause == "torch-too-old"
+    if plan.options.python or plan.lock or plan.bundle or not (is_newer and is_of_packages):
         return None
     return f"{summary.set_up} --fresh --date {changed}{arch}\nits code is newer than the packages of {plan.day}"
