@@ -7,6 +7,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+from cudaenv.base.host import OS
 from cudaenv.base.versions import numbers
 from cudaenv.builder import requirements
 from cudaenv.builder.attempt import Attempt, Built
@@ -153,6 +154,7 @@ def _run_backend(attempt: Attempt, needs: list[str], hook: str, placements: _Pla
         "build_folder": str(attempt.scratch / "build"),
         "events": str(attempt.events),
         "jobs": environment.jobs if environment.options.repair else 1,  # only then are objects cached
+        "repairs": environment.options.repair and OS.USES_GCC,
         "repairs_cython": environment.options.repair and bool(requirements.cython_sources(attempt.sources)),
         "top": str(attempt.sources.root),
     }

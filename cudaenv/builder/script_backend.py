@@ -19,6 +19,7 @@ from cudaenv.machine.programs import on_path
 from cudaenv.project.obstacles import TargetSources
 
 _LONGEST_ARGUMENT = 100_000
+_FIXED_CUDA = r"(?:(?<=-[IL])|(?<![\w})]))/(?:usr/local|opt)/cuda"
 _OUTPUTS = (".so", ".pyd", ".o", ".obj", ".a", ".exe")
 
 
@@ -27,11 +28,11 @@ def build_script(attempt: Attempt) -> Built:
     command, text, made = script_command(target), read_text(target.file), {}
     inner = TargetSources(attempt.sources.root, target._replace(kind="python", file=target.folder / "setup.py"))
     tools = requirements.supply(attempt, requirements.python_requirements(inner)) if "setup.py" in text else None
-    runs_fixed_path = re.search(r"(?m)^[^#\n]*(/usr/local/cuda[\d.-]*/+bin|= *\W?/usr/local/cuda)", text)
-    is_mended = attempt.environment.options.repair and runs_fixed_path and "'/usr/local" not in text
+    runs_fixed_path = re.search(rf"(?m)^[^#\n]*({_FIXED_CUDA}[\d.-]*/+bin|= *\W?{_FIXED_CUDA})", text)
+    is_mended = attempt.environment.options.repair and runs_fixed_path and not re.search(f"'{_FIXED_CUDA}", text)
     if is_mended and (command[0] == "make" or (command[0] == "bash" and len(text) < _LONGEST_ARGUMENT)):
         # What it runs by a fixed path is out of the shims' reach, so it is given its text with that path replaced.
-        text = re.sub(r"/usr/local/cuda(-[\d.]+)?(?![\w.-])", "${_CUDAENV_HOME}", text)
+        text = re.sub(rf"{_FIXED_CUDA}(-[\d.]+)?(?![\w.-])", "${_CUDAENV_HOME}", text)
         made = {repairs.CUDA_PATH: [""]}
     if command[0] == "bash" and len(text) < _LONGEST_ARGUMENT:
         command = ["bash", "-c", text, target.file.name]

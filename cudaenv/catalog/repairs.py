@@ -22,6 +22,7 @@ _TITLES = {
     LOCK_STEP: "a virtual architecture that this nvcc lacks",
     HOST_COMPILER: "a hard-coded gcc that this machine lacks",
     "cython-sources": "C from an old Cython",
+    "object-names": "two sources with one object's name",
     "numpy-types": "np.int_t",
 }
 _WARNINGS = {

@@ -81,6 +81,8 @@ def steer_setuptools() -> None:
             self.get_option_dict("build_ext")["inplace"] = ("cudaenv", False)
         if cython:
             cython.regenerate(extensions, JOB["build_folder"])
+        if JOB["repairs"]:
+            keep_objects_apart(extensions)
         record(
             "setup",
             name=self.get_name(),
@@ -94,6 +96,28 @@ def steer_setuptools() -> None:
 
     distribution.run_commands = run_aside
     distribution.fetch_build_eggs = ask_for_requirements
+
+
+def keep_objects_apart(extensions: "list[Any]") -> None:
+    """k.cpp and k.cu would both become k.o. torch's JIT tells them apart, so authors do not notice."""
+    clashing = {
+        os.path.abspath(path)
+        for one in extensions
+        for path in one.sources
+        if path.endswith(".cu") and any(path[:-3] + suffix in one.sources for suffix in (".c", *COMPILED[1:]))
+    }
+    if not clashing:
+        return
+    compiler: Any = importlib.import_module("distutils.ccompiler").CCompiler
+    object_filenames = compiler.object_filenames
+
+    def apart(self: Any, sources: "list[str]", *arguments: Any, **options: Any) -> "list[str]":
+        renamed = [path + ".cu" if os.path.abspath(path) in clashing else path for path in sources]
+        return list(object_filenames(self, renamed, *arguments, **options))
+
+    compiler.object_filenames = apart
+    with open(os.environ["_CUDAENV_JOURNAL"], "a") as journal:
+        journal.write("object-names\t\n")
 
 
 def own_name(extensions: "list[Any]") -> str:

@@ -82,9 +82,10 @@ def test_each_way_to_name_and_install_a_package(plain, kind):
     assert imported(plain) == "121 7"
 
 
-def test_a_makefile_that_runs_its_authors_nvcc(plain):
+@pytest.mark.parametrize("home", ["/usr/local/cuda-10.1", "/opt/cuda"])
+def test_a_makefile_that_runs_its_authors_nvcc(plain, home):
     write(plain.project / "k.cu", KERNEL)
-    write(plain.project / "Makefile", "CUDA := /usr/local/cuda-10.1\nk.o: k.cu\n\t$(CUDA)/bin/nvcc -c $< -o $@\n")
+    write(plain.project / "Makefile", f"CUDA := {home}\nk.o: k.cu\n\t$(CUDA)/bin/nvcc -c $< -o $@\n")
     assert build(plain)["repairs"] == ["cuda-path"]
 
 

@@ -202,3 +202,14 @@ def test_cython_that_does_not_name_numpys_headers(own_root):
     assert "numpy/arrayobject.h" in own_root.cudaenv("build", "--no-repair", code=1).stderr
     own_root.cudaenv("build")
     assert own_root.sh("python -c 'import m; print(m.size())'").lines == ["2"]
+
+
+def test_two_sources_of_one_name_get_an_object_each(own_root, torch):
+    activated(own_root, environment_over(own_root, torch))
+    folder = own_root.pin("12.1\narch=8.0")
+    code = 'extern "C" int host();\n' + KERNEL
+    extension(folder, TORCH_SETUP, code, before='extensions[0].sources.append("k.cpp")', answer="host()")
+    write(folder / "k.cpp", 'extern "C" int host() { return 5; }')
+    own_root.cudaenv("build", "--no-repair", code=1)
+    assert own_root.cudaenv("build", "--json").json["targets"][0]["repairs"] == ["object-names"]
+    assert imported(own_root, first="import torch") == "121 5"
