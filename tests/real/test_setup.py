@@ -86,10 +86,12 @@ def test_compat_gives_mask_rcnns_descendants_their_private_names(with_torch):
 def test_compat_runs_a_model_that_an_old_torch_pickled_whole(with_torch):
     code = """import torch
 from torch import nn
-model = nn.Sequential(nn.Upsample(scale_factor=2), nn.GELU(), nn.AvgPool2d(2))
+layers = nn.Upsample(scale_factor=2), nn.GELU(), nn.AvgPool2d(2), nn.Conv2d(1, 1, 1), nn.BatchNorm2d(1)
+model = nn.Sequential(*layers).eval()
 x = torch.rand(1, 1, 3, 3)
 wanted = model(x)
-for layer, name in zip(model, ("recompute_scale_factor", "approximate", "divisor_override")):
+options = "recompute_scale_factor approximate divisor_override padding_mode track_running_stats"
+for layer, name in zip(model, options.split()):
     del vars(layer)[name]
 print(torch.equal(model(x), wanted), iter(torch.utils.data.DataLoader([7])).next().item())"""
     with_torch.pin("12.1\n")
