@@ -93,6 +93,12 @@ def moves_others(name: str) -> bool:
     return name in _document()["move_together"].split()
 
 
+def system_library_of(name: str) -> tuple[str, str] | None:
+    """The library that its wheel loads, and the distribution that has that."""
+    row = _document()["system_libraries"].get(name)
+    return (row["library"], row["distribution"]) if row else None
+
+
 def self_contained_since(name: str) -> str:
     return str(_document()["self_contained_since"].get(name, "0"))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cudaenv.base.context import Context
 from cudaenv.base.errors import CudaenvError
+from cudaenv.base.files import children
 from cudaenv.base.versions import is_prefix, minor, numbers
 from cudaenv.catalog import facts
 from cudaenv.machine import pythons
@@ -22,18 +23,19 @@ from cudaenv.selection.select import find_pin
 
 _NOT_THE_PROJECTS = re.compile(r"(?i)tests?|docs?|examples?|demos?|submodules|benchmarks?")
 _TOO_MANY_TORCHES = 3
+_MARKS_A_ROOT = re.compile(r"(?i)readme|setup\.py$|\.?venv$")
 
 
 def project_root(context: Context) -> Path:
-    """The nearest folder with project files, looking no higher than the repository or the pin."""
+    """The nearest folder with project files, or else a README, no higher than the repository or the pin."""
     directory = context.directory
     pin = find_pin(directory)
     folders = [directory, *directory.parents]
     ends = [n for n, folder in enumerate(folders) if os.path.exists(folder / ".git") or (pin and folder == pin.parent)]
-    for folder in folders[: ends[0] + 1] if ends else []:
-        if folder != context.home and (project_files(folder) or (pin and folder == pin.parent)):
-            return folder
-    return directory
+    within = [folder for folder in folders[: ends[0] + 1] if folder != context.home] if ends else []
+    declaring = (folder for folder in within if project_files(folder) or (pin and folder == pin.parent))
+    described = (folder for folder in within if any(_MARKS_A_ROOT.match(path.name) for path in children(folder)))
+    return next(declaring, None) or next(described, directory)
 
 
 def detect(context: Context, python: Path | None = None, *, ambient: bool = True) -> Need:

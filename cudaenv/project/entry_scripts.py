@@ -17,6 +17,7 @@ _KINDS = (
 _PLAIN_NAMES = ("train", "main", "demo", "inference", "test", "eval")
 _USUAL_FOLDERS = (".", "tools", "scripts", "src", "tool")
 _NO_ENTRY = re.compile(r"setup|download|convert|prepar|preprocess|install|conftest|__init__")
+_NO_PACKAGE = re.compile(r"(unit)?tests?|examples?|docs?|scripts|tools|benchmarks?|src|.*\W.*")
 _IS_HOSTED = re.compile(r"(?m)^(import|from) cog\b")  # only Replicate's service runs it
 
 
@@ -39,6 +40,13 @@ def find_entries(root: Path, files: list[Path]) -> list[Path]:
         found += [min(fitting, key=remoteness)] if fitting else []
     found = found or named[:1] or _imported_by_none([path for path in scripts if path.parent == root])[:1]
     return found or _named_in(instruction_files(root), root, files, scripts)[:1]
+
+
+def own_packages(root: Path) -> list[Path]:
+    """The __init__.py of each top-level package, in a project that is installed."""
+    is_installed = any(os.path.isfile(root / name) for name in ("setup.py", "pyproject.toml"))
+    found = sorted(path for pattern in ("*/__init__.py", "src/*/__init__.py") for path in root.glob(pattern))
+    return [path for path in found if is_installed and not _NO_PACKAGE.fullmatch(path.parent.name)]
 
 
 def _imported_by_none(scripts: list[Path]) -> list[Path]:

@@ -12,7 +12,7 @@ from cudaenv.project.tree import is_vendored, source_files
 
 Kind = Literal["python", "script", "cmake", "jit"]
 _ASIDE = re.compile(
-    r"(?i)(unit)?tests?|testing|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|packaging|ci|docker"
+    r"(?i)(unit|\w+_)?tests?|testing|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|packaging|ci|docker"
 )
 _SCRIPT = re.compile(r"(make|build|compile)[\w-]*\.sh|[\w-]*_compile\w*\.sh|(GNU)?[Mm]akefile")
 _COMPILES_CUDA = re.compile(r"CUDAExtension|\.cu\b|\bnvcc\b|CUDA_HOME|(?i:cmake)|ext_modules")
@@ -47,7 +47,8 @@ def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
     for search in (_script_targets, _cmake_targets):
         found += search(own, _unclaimed(kernels, found))
     found = _with_bindings(own, found)
-    found += _jit_targets(root, own, [path for path in _unclaimed(kernels, found) if path in own], bool(found))
+    used = own + _imported_copies(root, files, own, _unclaimed(kernels, found))
+    found += _jit_targets(root, used, [path for path in _unclaimed(kernels, found) if path in used], bool(found))
     code = [path for path in files if path.suffix in c_code.SUFFIXES]
     around = list(source_files(project)) if project and project != root and root.is_relative_to(project) else files
     return [
@@ -58,6 +59,15 @@ def find_targets(root: Path, project: Path | None = None) -> list[BuildTarget]:
 
 def files_to_build(root: Path) -> list[Path]:
     return [path for path in source_files(root) if not any(map(_ASIDE.fullmatch, path.relative_to(root).parts[:-1]))]
+
+
+def _imported_copies(root: Path, files: list[Path], own: list[Path], kernels: list[Path]) -> list[Path]:
+    """The files of each vendored folder with kernels that the project's code imports, as `third_party.pvcnn`."""
+    folders = {path.relative_to(root).parts[:2] for path in set(kernels) - set(own)}
+    texts = (text_of(path) for path in own if path.suffix == ".py") if folders else ()
+    imported = {tuple(name.split(".")[:2]) for text in texts for name in _IMPORT.findall(text)}
+    copies = [path for parts in sorted(folders & imported) for path in _below(files, root.joinpath(*parts))]
+    return [path for path in copies if is_vendored(path.relative_to(root))]
 
 
 def _helpers(target: BuildTarget, files: list[Path]) -> tuple[Path, ...]:

@@ -21,7 +21,7 @@ from cudaenv.project.c_code import text_of
 from cudaenv.project.dependencies import package_dependencies, read_dependencies
 from cudaenv.project.dependency import ASKED, COMMAND_LINE, FILE, IMPORT, LEFT_OUT, Dependency, from_line
 from cudaenv.project.detect import Project
-from cudaenv.project.entry_scripts import find_entries
+from cudaenv.project.entry_scripts import find_entries, own_packages
 from cudaenv.project.extensions import BuildTarget, find_targets
 from cudaenv.project.host_extensions import host_targets, module_names
 from cudaenv.project.import_graph import ImportGraph
@@ -42,13 +42,18 @@ class Requested(NamedTuple):
     entries: tuple[Path, ...] = ()
     extras: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
-    imports: tuple[str, ...] = ()  # dotted names of modules, or of what a module holds
+    imports: tuple[str, ...] = ()  # dotted names of modules, or of what a module holds, with any :KEYWORD
     asked: tuple[str, ...] = ()  # requirements that such names have been found to need
     programs: tuple[str, ...] = ()
+
+    @property
+    def imported_names(self) -> list[str]:
+        return [one.partition(":")[0] for one in self.imports]
 
 
 class Needs(NamedTuple):
     entries: list[Path]
+    libraries: list[str]  # its own packages, which stand in for entry scripts where it has none
     packages: list[Dependency]  # several may have one name
     optional: list[Dependency]
     unresolved: dict[str, Evidence]  # imports that nothing provides
@@ -81,8 +86,11 @@ class _Reader:
 
     def read(self) -> Needs:
         entries = list(self._requested.entries) or find_entries(self._root, self._files)
+        libraries = [] if entries else own_packages(self._root)
         graph = ImportGraph(self._root, [*self._files, *entries])
-        imports = [_as_part(one) for entry in entries for one in graph.outside_imports(entry, _is_published)]
+        starts = [*entries, *libraries]
+        imports = [_as_part(one) for start in starts for one in graph.outside_imports(start, _is_published)]
+        imports = [one for one in imports if entries or one.when == "always"]
         self._targets += self._imported_host_targets(graph, entries)
         listed = read_dependencies(self._project)
         asked = filter(None, (from_line(line, ASKED, FILE, ()) for line in self._requested.asked))
@@ -122,6 +130,7 @@ class _Reader:
         programs = sorted((needed_programs(modules, taken) - self._without) | set(self._requested.programs))
         return Needs(
             entries=entries,
+            libraries=[path.parent.name for path in libraries],
             packages=packages,
             optional=optional,
             unresolved=unresolved,
@@ -163,7 +172,7 @@ class _Reader:
             for parts in one.candidates()
             if parts
         }
-        imported |= {name.rpartition(".")[2] for name in self._requested.imports}
+        imported |= {name.rpartition(".")[2] for name in self._requested.imported_names}
         return [one for one in found if module_names(one) & imported]
 
     def _is_left_out(self, folder: Path) -> bool:
@@ -195,7 +204,7 @@ class _Reader:
     ) -> list[Dependency]:
         """A package that would have been optional is no longer."""
         sure, found = [one for one in packages if not self._is_optional(one)], []
-        for parts in (tuple(name.split(".")) for name in self._requested.imports):
+        for parts in (tuple(name.split(".")) for name in self._requested.imported_names):
             if not (self._is_provided(parts, sure) or graph.is_in_root(parts[0])):
                 listed = next((one for one in packages if self._is_provided(parts, [one])), None)
                 found.append(listed or _published(parts, ASKED) or self._by_its_own_word(parts[0], aside))
@@ -295,7 +304,7 @@ class _Reader:
             for one in self._imports_of(family[0])
             if one.when != "optional"
             for parts in one.candidates()
-        } | set(self._requested.imports)
+        } | set(self._requested.imported_names)
         version = _generation(family[0].imports[0], {one.name for one in own}, specifier, imported, self._day)
         recipe = next(one for one in family if version in SpecifierSet(one.releases))
         needs_kernels = users or users_here or any(name.startswith(recipe.ops) for name in imported)

@@ -68,6 +68,7 @@ def sort_packages(root: Path, needs: Needs, day: date | None, cuda: str | None) 
             found.resolved.append(one)
         if recipe:
             found.resolved.extend(_implied(recipe.needs, one.evidence))
+        found.resolved.extend(_implied(_in_place_of_system_library(one.name), one.evidence))
     _add_own_packages(root, packages, found)
     for step in (step for step in found.local if step.sources):
         assert step.sources
@@ -129,6 +130,12 @@ def _add_own_packages(root: Path, packages: list[Dependency], found: SortedPacka
 def _implied(lines: Iterable[str], evidence: Evidence) -> list[Dependency]:
     parsed = (from_line(line, evidence, IMPORT, ()) for line in lines)
     return [one._replace(is_implied=True) for one in parsed if one and not distributions.comes_with_torch(one.name)]
+
+
+def _in_place_of_system_library(name: str) -> list[str]:
+    """A cluster's own MPI knows its network, and so is kept."""
+    row = distributions.system_library_of(name)
+    return [row[1]] if row and OS.USES_GCC and not ctypes.util.find_library(row[0]) else []
 
 
 def _headless(found: SortedPackages) -> SortedPackages:

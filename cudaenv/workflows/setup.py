@@ -294,5 +294,6 @@ def _check(store: Store, plan: Plan, interpreter: Interpreter, scratch: Path) ->
     for entry in plan.needs.entries:
         with store.reporter.progress(partial(Status, f"trying the imports of {entry.name}")):
             checks.append(check_entry(store, interpreter, environ, plan.root, entry, scratch))
-    names = (name for name in plan.options.requested.imports if name not in plan.options.failed_imports)
+    names = [name for name in plan.options.requested.imports if name not in plan.options.failed_imports]
+    names = list(dict.fromkeys([*plan.needs.libraries, *names]))
     return checks + [check_name(store, interpreter, environ, plan.root, name) for name in names]

@@ -282,3 +282,12 @@ def test_a_submodule_with_cuda_is_weighed_before_torch_is_downloaded(machine, in
     write_tree(machine.project, {".gitmodules": modules, "requirements.txt": "torch==2.2.2\n"})
     said = set_up(machine, code=1, env={"CUDAENV_SOURCES": "debian"}).stderr
     assert "no source has CUDA" in said and "installing" not in said
+
+
+def test_a_library_with_no_script_is_checked_by_its_own_package(machine, index):
+    index.add("six", "1")
+    files = {"pyproject.toml": "", "lab/__init__.py": "import six, lab_tools", "tests/__init__.py": "import pytest"}
+    write_tree(machine.project, files)
+    assert "the imports of lab fail" in set_up(machine, code=1).stderr
+    write(machine.project / "lab/__init__.py", "import six")
+    assert set_up(machine).stdout == "the imports of lab work; next: cudaenv run python\n"

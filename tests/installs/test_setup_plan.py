@@ -1,5 +1,6 @@
 """`setup`'s plan, with no network. None of the project's code runs."""
 
+import ctypes.util
 import os
 
 import pytest
@@ -454,3 +455,22 @@ def test_a_script_for_a_hosted_service_is_no_entry_and_one_in_a_further_readme_i
 def test_a_setup_script_that_runs_nvcc_itself_is_a_target(machine):
     files = {"nn/setup.py": "import os\nos.system('nvcc -c src/k.cu')", "nn/src/k.cu": "", "main.py": "import torch"}
     assert [(row["path"], row["kind"]) for row in plan(machine, files)["targets"]] == [("nn", "script")]
+
+
+def test_a_repository_with_no_list_of_packages_is_read_from_its_root(machine):
+    files = {".git/HEAD": "", "README.md": "", "tools/demo.py": "import lab" + "\n" + MAIN, "lab.py": "import yaml"}
+    replicas.write_tree(machine.project, files)
+    found = machine.cudaenv("setup", "--dry-run", "--json", env=OFFLINE, cwd=machine.project / "tools").json
+    assert (found["entries"], [row["name"] for row in found["packages"]]) == (["tools/demo.py"], ["pyyaml"])
+
+
+def test_a_vendored_jit_extension_is_a_target_only_if_the_project_imports_it(machine):
+    loader = "from torch.utils.cpp_extension import load\nload('k', ['k.cu'])"
+    files = {f"external/{name}/{file}": loader for name in ("used", "spare") for file in ("ops.py", "k.cu")}
+    files |= {"main.py": "from external.used import ops\n" + MAIN, "cuda_test/compile.sh": "nvcc k.cu"}
+    assert [row["path"] for row in plan(machine, files | {"cuda_test/k.cu": ""})["targets"]] == ["external/used"]
+
+
+def test_mpi4py_gets_an_mpi_only_where_the_system_has_none(machine):
+    names = plan(machine, {"main.py": "import mpi4py\n" + MAIN})["names"]
+    assert ("mpich" in names) == (ctypes.util.find_library("mpi") is None)
