@@ -50,8 +50,9 @@ def _day(_context: click.Context, _option: click.Parameter, value: str | None) -
 
 
 def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
-    if not all(map(is_dotted_name, values)):
-        raise click.BadParameter("give a module or a name in one, such as diffusers.utils.randn_tensor")
+    for name, colon, keyword in (value.partition(":") for value in values):
+        if not is_dotted_name(name) or (colon and ("." not in name or "." in keyword or not is_dotted_name(keyword))):
+            raise click.BadParameter("give a module or a name in one, as in timm.layers or peft.LoraConfig:use_dora")
     return values
 
 
@@ -68,7 +69,7 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
     multiple=True,
     metavar="NAME",
     callback=_names,
-    help="A module, or a name in one, that must import. A release that has it is taken.",
+    help="A module, or a name in one, that must import; NAME:KEYWORD must also take that. Such a release is taken.",
 )
 @click.option(
     "--program",
@@ -180,7 +181,8 @@ def _conclude(store: Store, plan: Plan, outcome: Outcome, as_json: bool) -> int:
     working = [check.entry for check in outcome.checks if not check.error and check.entry not in names]
     is_whole = not failed and not has_failed_build
     if working:
-        following = f"; next: cudaenv run python {shlex.quote(working[0])}" if is_whole else ""
+        script = "" if plan.needs.libraries else f" {shlex.quote(working[0])}"
+        following = f"; next: cudaenv run python{script}" if is_whole else ""
         click.echo(f"the imports of {', '.join(working)} work{following}", err=as_json)
     elif is_whole:
         click.echo("it is set up, with no script found to check; next: cudaenv run python", err=as_json)

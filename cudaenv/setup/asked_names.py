@@ -22,7 +22,7 @@ def bounds_for(index: PythonIndex, plan: Plan, pins: dict[str, str], name: str) 
     for row in distributions.breaks_that_removed(name):
         if numbers(versions.get(row.name, row.version)) >= numbers(row.version) and _is_used(row.name, plan, versions):
             return f"{row.name}<{row.version}"
-    package = min(distributions.providers(tuple(name.split(".")[:2])) & versions.keys(), default=None)
+    package = min(distributions.providers(tuple(name.partition(":")[0].split(".")[:2])) & versions.keys(), default=None)
     if package is None:
         return None
     version, has_failed = versions[package].partition("+")[0], name in plan.options.failed_imports

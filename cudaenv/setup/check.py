@@ -53,10 +53,12 @@ def check_entry(
 
 def check_name(store: Store, interpreter: Interpreter, environ: dict[str, str], root: Path, name: str) -> Check:
     log = Log(store.builds / "logs" / f"imports-{digest(root, name, length=8)}.log")
-    holder, _, last = name.rpartition(".")
+    dotted, _, keyword = name.partition(":")
+    holder, _, last = dotted.rpartition(".")
     # A compiled module may need torch's libraries, which only its import loads.
     program = "import importlib.util\nif importlib.util.find_spec('torch'):\n    import torch\n"
-    program += f"from {holder} import {last}" if holder else f"import {name}"
+    program += f"from {holder} import {last}" if holder else f"import {last}"
+    program += f"\nimport inspect\ninspect.signature({last}).bind_partial({keyword}=None)" if keyword else ""
     return Check(name, _error_of([str(interpreter.program), "-c", program], environ, root, log), log.path)
 
 

@@ -123,3 +123,30 @@ def test_bounds_move_the_projects_torch_only_if_it_lies_outside_them(machine, in
     assert set_up(machine, "--json", "--fresh", "--torch", ">=2.2").json["torch"] == "2.2.2"
     for text in (">=2,<1", "<new"):
         assert "there is no such torch" in set_up(machine, "--torch", text, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("with_it", "without"),
+    [
+        ("class Trainer:\n def __init__(self, processor=None): pass", "class Trainer:\n def __init__(self): pass"),
+        (
+            "from dataclasses import *\n@dataclass\nclass Base:\n processor: int = 0\nclass Trainer(Base): pass",
+            "def Trainer(): pass",
+        ),
+    ],
+)
+def test_a_keyword_that_a_call_gives_is_found_in_the_nearest_release_that_takes_it(machine, index, with_it, without):
+    for number in range(1, 7):
+        code = with_it if number in (2, 3) else without
+        files = {"timm/__init__.py": f"from .train import Trainer\nversion = '{number}'", "timm/train.py": code}
+        index.add("timm", str(number), files=files)
+    script = "import timm as t\nif __name__ == '__main__':\n    t.Trainer(processor=1)"
+    write_tree(machine.project, {"main.py": script, "README.md": ""})
+    set_up(machine)
+    log = machine.cudaenv("run", "python", "main.py", code=1).stderr
+    fix = machine.cudaenv("explain", "--json", stdin=log).json["fix"].splitlines()[0]
+    assert fix.endswith(" --import timm.Trainer:processor")
+    assert "timm.Trainer:processor needs timm>=2,<=3" in machine.sh(f"{fix} --yes").stderr
+    machine.cudaenv("run", "python", "main.py")
+    assert "unexpected keyword" in set_up(machine, "--import", "timm.Trainer:other", code=1).stderr
+    assert "give a module" in set_up(machine, "--import", "timm.Trainer:a=1);(b", code=2).stderr

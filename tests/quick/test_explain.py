@@ -567,3 +567,32 @@ ModuleNotFoundError: No module named 'datasets'"""
 
 def test_if_constexpr_under_an_old_standard():
     assert verdict('k.cu(9): error: expected a "("\n    if constexpr (is_half) {\n').cause == "cxx-standard-too-low"
+
+
+def test_a_part_that_the_checkout_lacks_is_looked_for_in_its_instructions(tmp_path):
+    write_tree(tmp_path, {"models/nets.py": "", "train.py": ""})
+    log = b"""File "train.py", line 1, in <module>\nModuleNotFoundError: No module named 'models.arcface'"""
+    found = explain(io.BytesIO(log), EnvironmentSummary(root=tmp_path, directory=tmp_path))
+    assert (found.reason, found.fix.split(" --")[0]) == ("submodule-missing", "git grep -n -e arcface")
+
+
+@pytest.mark.parametrize(
+    ("torch", "cuda", "gpus", "is_replaced"),
+    [("1.4.0", "10.1", (), True), ("1.4.0", "10.1", (70,), False), ("1.7.1", "11.0", (), False)],
+)
+def test_a_target_that_torch_does_not_know_replaces_only_a_torch_that_cannot_run(torch, cuda, gpus, is_replaced):
+    log = io.BytesIO(b"ValueError: Unknown CUDA arch (8.6) or GPU not supported")
+    assert (
+        "install torch==" in explain(log, EnvironmentSummary(torch=torch, torch_cuda=cuda, gpus=gpus)).fix
+    ) == is_replaced
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("RuntimeError: unknown:0: expecting kind 'variable' but found '.'", "torch-too-old"),
+        ("NotImplementedError: Cuda is not availabel", "gpu-needed-at-build"),
+    ],
+)
+def test_a_last_line_alone(log, cause):
+    assert verdict(log).cause == cause

@@ -24,6 +24,7 @@ _HANDLED = re.compile(rb"(?m)^[^\n]{0,1300}\s{1,200}(?=^[^\n]{0,80}During handli
 _OPTIONAL_PACKAGE = re.compile(
     rb"CMake Warning[^\n]{0,200}\s{1,40}By not providing(?s:.){0,500}?configuration file provided by"
 )
+_BUILDS_FIRST = re.compile(r"""(?:\w+=(?:"[^"]*"|'[^']*'|\S*) )?cudaenv build""")
 _WEAK, _GENERAL = 2, 3  # ranks
 _MOST_FURTHER = 4
 _MAY_BE_REPAIRED = ("torch-api-removed", "source-needs-older-cuda")
@@ -65,7 +66,7 @@ def _of_users_log(text: bytes, summary: EnvironmentSummary) -> Verdict:
     job = read_job(words, summary)
     verdict = _by_the_log(text, summary, job)
     fix = fitted_to_project(verdict.fix, words, summary)
-    if fix.startswith("cudaenv build") and not summary.cuda and summary.torch_cuda in summary.unobtainable:
+    if _BUILDS_FIRST.match(fix) and not summary.cuda and summary.torch_cuda in summary.unobtainable:
         fix = f"cudaenv sync --nearest && {fix}"  # build itself would ask for torch's own release
     return verdict._replace(fix=with_what_failed(fix, last_exception(words), job, summary))
 

@@ -33,6 +33,9 @@ _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")  # a log may have com
 _OF_A_MODULE = re.compile(
     r"No module named|cannot import name|module '[\w.]+' has no|` was removed|' on <module '|\.config\."
 )
+_REFUSED_KEYWORD = re.compile(
+    r": (?P<callee>(?!__init__)\w+|)\.?(?:__init__)?\(\) got an unexpected keyword argument '(?P<keyword>[A-Za-z_]\w*)'"
+)
 _IN_A_PACKAGE = re.compile(r"(?:site|dist)-packages[\\/]+(?:[^\\/]+\.egg[\\/]+)?(\w+)")
 
 
@@ -56,6 +59,12 @@ class LastException(NamedTuple):
         """Its name, if that is a module's or of something in one, and so can be imported."""
         is_of_a_module = _OF_A_MODULE.search(self.line) and "partially initialized" not in self.line
         return self.name if is_of_a_module and is_dotted_name(self.name or "") else None
+
+    @property
+    def refused_call(self) -> tuple[str | None, str] | None:
+        """The function or class, if the message names it, and the keyword that it does not take."""
+        found = _REFUSED_KEYWORD.search(self.line)
+        return (found["callee"] or None, found["keyword"]) if found else None
 
     @property
     def package(self) -> str | None:

@@ -57,7 +57,7 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
         torch=known.get("torch", here.torch),
         torch_cuda=known.get("torch_cuda") or (here.torch_cuda if is_same_torch else None),
         python=known.get("python", here.python),
-        gpus=(int(known["gpu"].replace(".", "")),) if "gpu" in known else here.gpus,
+        gpus=_gpu(known.get("gpu")) or here.gpus or _gpu(known.get("target")),
         uses_uv=here.uses_uv or job.uses_uv,
         is_windows=here.is_windows or "windows" in known,
     )
@@ -88,6 +88,10 @@ def _values(known: dict[str, str], job: Job, here: EnvironmentSummary) -> dict[s
         cudnn = known.get("cudnn") or (torch and torch.cudnn.get(cuda or ""))
         values["with"] = f"cudnn={major(cudnn)}" if name == "cudnn" and cudnn else name
     return values
+
+
+def _gpu(dotted: str | None) -> tuple[int, ...]:
+    return (int(dotted.replace(".", "")),) if dotted else ()
 
 
 def _commands(job: Job, summary: EnvironmentSummary) -> dict[str, str]:

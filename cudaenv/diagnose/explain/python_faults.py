@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
@@ -165,6 +166,9 @@ def _of_unknown_name(error: LastException, name: str, job: Job, summary: Environ
     if _COMPILED.search(name) or is_near_kernels or any("cpp_extension" in file for file in error.files):
         fix = "cudaenv build" + (job.argument if error.package not in (None, "torch") else "")
         return Fault("extension-not-built", f"{name} has not been built, or not where it is imported", fix)
+    if error.lacks_a_module and summary.root and module and _is_absent_from(summary.root, name):
+        fix = f"git grep -n -e {name.rpartition('.')[2]} -- '*.md' '*.sh'\nthe instructions may say where it comes from"
+        return Fault("submodule-missing", f"the project's {module} has no {name.rpartition('.')[2]}", fix)
     if error.lacks_a_module and program and _USUALLY_THE_PROJECTS.fullmatch(name.partition(".")[0]):
         message = f"{name} is most likely the project's own, and its root is not on Python's path"
         fix = f"PYTHONPATH=. {summary.running(program)}\nrun it in the project's root"
@@ -175,6 +179,12 @@ def _of_unknown_name(error: LastException, name: str, job: Job, summary: Environ
     if re.search(r"-packages[\\/]", error.line):
         return Fault("dependency-drift", f"the installed {name.partition('.')[0]} has no {name}", _set_up(summary))
     return None
+
+
+def _is_absent_from(root: Path, module: str) -> bool:
+    """Though the package that should hold it is there."""
+    path = root.joinpath(*module.split("."))
+    return any(path.parent.glob("*.py")) and not any(path.parent.glob(f"{path.name}*"))
 
 
 def _of_call(error: LastException, summary: EnvironmentSummary) -> Fault | None:

@@ -9,6 +9,7 @@ from cudaenv.diagnose.explain.exception import LastException
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
 from cudaenv.environments import venv
+from cudaenv.project.calls import published_callee
 from cudaenv.project.entry_scripts import find_entries
 from cudaenv.project.import_graph import ImportGraph, is_standard
 from cudaenv.project.tree import source_files
@@ -25,6 +26,9 @@ def with_what_failed(fix: str, error: LastException | None, job: Job, summary: E
         command += f" --entry {shlex.quote(str(job.script))}"
     # torch's JIT names its own modules, and no release of a package has one.
     name = error.importable_name if error and "_jit_compile" not in error.traceback else None
+    if error and error.refused_call and not name:
+        callee = published_callee(files, error.refused_call[1], error.refused_call[0])
+        name = callee and f"{callee}:{error.refused_call[1]}"
     if name and not name.endswith("__") and "--torch" not in command and _is_a_packages(name, root, files):
         replaces_torch = name.partition(".")[0] in ("torch", "torchvision") and "." in name
         has_venv = root and os.path.lexists(root / venv.NAME) and not summary.has_foreign_venv
@@ -35,7 +39,7 @@ def with_what_failed(fix: str, error: LastException | None, job: Job, summary: E
 
 def _is_a_packages(name: str, root: Path | None, files: list[Path]) -> bool:
     """And neither Python's nor the project's."""
-    parts = tuple(name.split("."))
+    parts = tuple(name.partition(":")[0].split("."))
     is_published = bool(distributions.of_import(parts) or recipes.of_import(parts[0]))
     if root is None or is_standard(parts[0]):
         return is_published
