@@ -15,6 +15,7 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.files import read_text
 from cudaenv.base.reporter import Status
 from cudaenv.catalog import facts
+from cudaenv.catalog.libraries import all_libraries
 from cudaenv.catalog.programs import all_programs
 from cudaenv.cli.build_report import print_result
 from cudaenv.cli.common import json_option, open_store, print_json
@@ -78,6 +79,13 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
     type=click.Choice(list(all_programs())),
     help="A program that the code runs. It is taken from conda-forge.",
 )
+@click.option(
+    "--library",
+    "libraries",
+    multiple=True,
+    type=click.Choice(list(all_libraries())),
+    help="A shared library that the code loads. It is taken from conda-forge.",
+)
 @click.option("--date", "day", metavar="DATE|latest", callback=_day, help="Take the packages of this day.")
 @python_version_option
 @click.option("--python", type=click.Path(path_type=Path), help="Add to this environment, and make none.")
@@ -101,6 +109,7 @@ def setup_command(
     entry: tuple[Path, ...],
     imports: tuple[str, ...],
     programs: tuple[str, ...],
+    libraries: tuple[str, ...],
     extra: tuple[str, ...],
     without: tuple[str, ...],
     yes: bool,
@@ -120,7 +129,8 @@ def setup_command(
     store = without_active_environment(open_store())
     store = served_from(store, given["bundle"]) if given["bundle"] else store
     entries = tuple(Path(os.path.abspath(path)) for path in entry)
-    options = SetupOptions(Requested(entries, extra, without, imports, programs=programs), **given)
+    requested = Requested(entries, extra, without, imports, programs=programs, shared_libraries=libraries)
+    options = SetupOptions(requested, **given)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cudaenv-")))
         if not dry_run:
@@ -198,6 +208,7 @@ def _fix_for(store: Store, plan: Plan, outcome: Outcome, check: Check) -> str | 
         return None
     done = [" --fresh", f" --entry {shlex.quote(check.entry)}", *(f" --import {name}" for name in outcome.searched)]
     done += [f" --program {name}" for name in plan.options.requested.programs]
+    done += [f" --library {name}" for name in plan.options.requested.shared_libraries]
     command = verdict.fix.partition("\n")[0]
     for option in done:
         command = command.replace(option, "")

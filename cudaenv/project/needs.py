@@ -45,6 +45,7 @@ class Requested(NamedTuple):
     imports: tuple[str, ...] = ()  # dotted names of modules, or of what a module holds, with any :KEYWORD
     asked: tuple[str, ...] = ()  # requirements that such names have been found to need
     programs: tuple[str, ...] = ()
+    shared_libraries: tuple[str, ...] = ()
 
     @property
     def imported_names(self) -> list[str]:

@@ -25,6 +25,7 @@ from cudaenv.project.detect import Project, project_root
 from cudaenv.project.needs import Requested, read_needs
 from cudaenv.project.obstacles import system_libraries
 from cudaenv.setup.bundle import CHANNEL, FOLDER, INDEX, Bundle
+from cudaenv.setup.libraries import supplied_libraries
 from cudaenv.setup.packages import SortedPackages, sort_packages
 from cudaenv.setup.record import Record
 from cudaenv.store.entries import Store
@@ -48,6 +49,7 @@ def write_packages(store: Store, interpreter: Interpreter, toolkit: str | None, 
         for one in all_programs().values()
         if one.name in needs.programs or (interpreter.scripts / one.commands[0]).is_symlink()
     ]
+    shared_libraries = [one.conda for one in supplied_libraries(interpreter)]
     torch = first_torch(store.context, [named(store.context, interpreter.program)])
     carried = _to_carry(store, interpreter, project.root)
     bundle = Bundle(
@@ -67,7 +69,7 @@ def write_packages(store: Store, interpreter: Interpreter, toolkit: str | None, 
             _add_build_requirements(store, interpreter, packages, staged / INDEX)
             tasks.run_all([partial(repack, one, interpreter.scripts, staged / INDEX / one.name) for one in carried])
         try:
-            write_prefix_mirror(store, python, [_libraries(packages), *programs], staged / CHANNEL)
+            write_prefix_mirror(store, python, [_libraries(packages), *programs, *shared_libraries], staged / CHANNEL)
         except UnavailableError as error:
             store.reporter.warn(f"the other machine must have its own Python {python} and system libraries: {error}")
         bundle.save(staged)

@@ -23,6 +23,7 @@ from cudaenv.builder.releases import within_stated_range
 from cudaenv.builder.requirements import setuptools_for
 from cudaenv.builder.run import Result, run_steps
 from cudaenv.builder.undo import change
+from cudaenv.catalog.libraries import all_libraries
 from cudaenv.compiler import journal
 from cudaenv.diagnose.explain.first_error import first_error
 from cudaenv.environments import git, venv
@@ -46,6 +47,7 @@ from cudaenv.selection.pin import NEAREST, ON, PIN_NAME, SYSTEM, Request
 from cudaenv.selection.select import select
 from cudaenv.setup.bundle import Bundle
 from cudaenv.setup.check import Check, check_entry, check_name, extend_path
+from cudaenv.setup.libraries import supply_libraries, supply_what_checks_lack
 from cudaenv.setup.packages import sort_packages
 from cudaenv.setup.plan import Plan
 from cudaenv.setup.programs import supply_programs
@@ -98,8 +100,11 @@ def carry_out(store: Store, plan: Plan, resolution: Resolution, scratch: Path, r
     if plan.options.python and (plan.root / PIN_NAME).exists():
         attach(store, interpreter, plan.root)
     supply_programs(store, plan, interpreter)
+    supply_libraries(store, interpreter, [all_libraries()[name] for name in plan.options.requested.shared_libraries])
     checks = _check(store, plan, interpreter, scratch)
-    while not plan.options.python and extend_path(store, interpreter, plan.root, checks):
+    while not plan.options.python and (
+        extend_path(store, interpreter, plan.root, checks) or supply_what_checks_lack(store, interpreter, checks)
+    ):
         checks = _check(store, plan, interpreter, scratch)
     return Outcome(results, checks, {name: one.version for name, one in packages_of(interpreter).items()})
 

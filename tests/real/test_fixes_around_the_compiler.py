@@ -119,6 +119,17 @@ def test_a_missing_program_needs_no_root(own_root):
     assert is_cured(machine, fix, "cudaenv run sh -c 'PATH=$VIRTUAL_ENV/bin python train.py'")
 
 
+def test_a_missing_shared_library_needs_no_root(own_root):
+    """No Debian machine has turbojpeg unasked. A wheel names it by its soname, and ctypes by its stem."""
+    loads = "import ctypes.util\nctypes.CDLL('libturbojpeg.so.0')\nassert ctypes.util.find_library('turbojpeg')"
+    machine = dated(own_root, {"requirements.txt": "six\n", "train.py": loads + MAIN}, "2024-03-01")
+    fix = fix_for(machine, "/usr/bin/python3 train.py", "system-library-missing")
+    assert is_cured(machine, fix, ".venv/bin/python train.py")
+    write_tree(machine.project, {"train.py": "import images" + MAIN, "images.py": loads})
+    assert "the imports need libturbojpeg.so.0" in machine.cudaenv("setup", "--yes", "--fresh").stderr
+    assert machine.sh(".venv/bin/python train.py").lines == ["it runs"]
+
+
 def test_a_missing_system_header_needs_no_root(plain):
     files = {"train.py": "import k" + MAIN, "requirements.txt": "six\n"}
     extension(plain.project, code="#include <google/dense_hash_map>\n__global__ void f() {}\n")

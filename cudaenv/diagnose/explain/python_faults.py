@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from cudaenv.catalog import distributions, facts, recipes
+from cudaenv.catalog import distributions, facts, libraries, recipes
 from cudaenv.catalog.distributions import KnownBreak
 from cudaenv.diagnose.explain.exception import LastException
 from cudaenv.diagnose.explain.fixes import installing
@@ -47,13 +47,21 @@ class Fault(NamedTuple):
 
 def python_fault(error: LastException, text: str, job: Job, summary: EnvironmentSummary) -> Fault | None:
     return (
-        _of_stated_range(error, summary)
+        _of_shared_library(error, summary)
+        or _of_stated_range(error, summary)
         or _of_known_break(error, text, summary)
         or _of_newer_python(error, summary)
         or _of_damage(error, summary)
         or (_of_name(error, error.name, text, job, summary) if error.name else None)
         or (None if job.is_build else _of_stated_package(error, text, summary) or _of_call(error, summary))
     )
+
+
+def _of_shared_library(error: LastException, summary: EnvironmentSummary) -> Fault | None:
+    if summary.is_windows or not (library := libraries.lacking_in(error.line)):
+        return None
+    fix = f"{summary.set_up} --library {library.name}\nit comes from conda-forge, with no root; then use `cudaenv run`"
+    return Fault("system-library-missing", f"this machine has no {library.files[0]}", fix)
 
 
 def _of_stated_range(error: LastException, summary: EnvironmentSummary) -> Fault | None:
