@@ -18,6 +18,7 @@ from cudaenv.project.tree import source_files
 from cudaenv.store.locks import locked
 
 _OFTEN_UNDECLARED = ("numpy", "Cython", "packaging", "pybind11", "psutil")
+_USES_PIPS_OLD_PARSER = re.compile(r"pip\._internal\.req import parse_requirements(?s:.)*\bstr\(\w+\.req\)")
 
 
 def build_system(folder: Path) -> dict[str, object]:
@@ -38,6 +39,7 @@ def python_requirements(sources: TargetSources) -> list[str]:
     declared = declared_requirements(folder)
     found = [setuptools_for(text), "wheel", "ninja"]
     found += [name for name in _OFTEN_UNDECLARED if re.search(rf"(?m)^\s*(import|from) {name}\b", text)]
+    found += ["pip<20.1"] if _USES_PIPS_OLD_PARSER.search(text) and ".requirement" not in text else []
     found += [line for _, line in setup_arguments(sources.scripts[sources.target.file], "setup_requires")]
     generated = [[path.with_suffix(one) for one in (".c", ".cpp")] for path in cython_sources(sources)]
     lacks_its_c = ".pyx" in text and not all(any(path.exists() for path in either) for either in generated)

@@ -66,6 +66,7 @@ class Resolver:
         self.companion_line: Callable[[str], str | None] | None = None  # for the wheel that was built for this torch
         self.cutoffs: dict[str, str] = {}  # a later day for each that has moved forward, or `false` for none
         self._constraints: list[str] = []
+        self._overrides: list[str] = []  # in place of what packages say of these
         self._breaks: list[str] = []  # bounds that stand in for the day, where the index has no dates
         self._fixed: list[str] = []  # torch's own wheels
         self._wanted: list[Dependency] = []
@@ -190,7 +191,9 @@ class Resolver:
         stated = {one.name for one in self._wanted if one.requirement and one.requirement.specifier}
         stated |= {name for name, day in self.cutoffs.items() if day == "false"}
         bounds = [line for line in distributions.unstated_bounds(versions) if Requirement(line).name not in stated]
-        self._constraints += bounds
+        self._overrides += bounds
+        for bound in map(Requirement, bounds):
+            self._move_forward(bound.name, str(bound.specifier))
         return bool(bounds)
 
     def _obtainable(self, one: Dependency) -> Dependency:
@@ -360,10 +363,15 @@ class Resolver:
         breaks = [line for line in self._breaks if line.partition("<")[0] not in named]  # the project's own word stands
         excludes = sorted(filter(_NAME.fullmatch, self.left_out))  # a folder or a module need not be a package's name
         files = {"constraints": [*self._constraints, *breaks], "excludes": excludes, "requirements": lines}
-        for name, rows in files.items():
+        for name, rows in (files | {"overrides": self._overrides}).items():
             (self._scratch / f"{name}.txt").write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
         arguments = ["requirements.txt", "--constraints=constraints.txt", "--excludes=excludes.txt", "--no-header"]
-        arguments += ["--no-annotate", "--color=never", f"--python={self._interpreter.program}"]
+        arguments += [
+            "--overrides=overrides.txt",
+            "--no-annotate",
+            "--color=never",
+            f"--python={self._interpreter.program}",
+        ]
         context = self._store.context
         command = uv_command(context, "pip", "compile", *arguments, *(self.options() if dated else []))
         environ = uv_environ(context, context.environ)

@@ -46,10 +46,10 @@ def test_a_package_whose_old_wheel_needs_a_system_library_moves_forward_alone(ow
     assert {("soundfile", "0.12.1"), ("tqdm", "4.61.0")} <= {(row["name"], row["version"]) for row in planned}
 
 
-def test_a_bound_that_a_package_left_unstated_holds(own_root):
-    machine = dated(own_root, {"requirements.txt": "librosa==0.7.2\n"}, "2020-10-14")
+def test_a_bound_that_a_package_left_unstated_or_got_wrong_holds(own_root):
+    machine = dated(own_root, {"requirements.txt": "librosa==0.7.2\npyrender\n"}, "2020-10-14")
     planned = machine.cudaenv("setup", "--dry-run", "--json").json["packages"]
-    assert ("numba", "0.49.1") in {(row["name"], row["version"]) for row in planned}
+    assert {("numba", "0.49.1"), ("pyopengl", "3.1.5")} <= {(row["name"], row["version"]) for row in planned}
 
 
 def test_compat_restores_removed_names_only_when_it_is_pinned(own_root):
