@@ -21,6 +21,7 @@ _TITLES = {
     RELATIVE_INCLUDES: "relative include folders",
     LOCK_STEP: "a virtual architecture that this nvcc lacks",
     HOST_COMPILER: "a hard-coded gcc that this machine lacks",
+    "c-sources": "C that torch would compile as C++",
     "cython-sources": "C from an old Cython",
     "object-names": "two sources with one object's name",
     "numpy-types": "np.int_t",

@@ -83,6 +83,7 @@ def steer_setuptools() -> None:
             cython.regenerate(extensions, JOB["build_folder"])
         if JOB["repairs"]:
             keep_objects_apart(extensions)
+            compile_c_as_c(self.get_command_class("build_ext"))
         record(
             "setup",
             name=self.get_name(),
@@ -116,8 +117,33 @@ def keep_objects_apart(extensions: "list[Any]") -> None:
         return list(object_filenames(self, renamed, *arguments, **options))
 
     compiler.object_filenames = apart
+    note_repair("object-names")
+
+
+def compile_c_as_c(command: Any) -> None:
+    """From torch 1.5, its BuildExtension gives every file to ninja, which has a rule for C++ and none for C."""
+    base = next((one for one in reversed(command.__mro__) if "build_extension" in vars(one)), None)
+    uses_torch = any(one.__module__ == "torch.utils.cpp_extension" for one in command.__mro__)
+    if base is None or not uses_torch or base.build_extension.__module__ == __name__:
+        return
+    build_extension = base.build_extension
+
+    def with_a_c_compiler(self: Any, extension: Any) -> None:
+        is_c = extension.language in (None, "c") and all(path.endswith(".c") for path in extension.sources)
+        by_ninja = vars(self.compiler).pop("compile", None) if is_c else None
+        try:
+            build_extension(self, extension)
+        finally:
+            if by_ninja:
+                self.compiler.compile = by_ninja
+                note_repair("c-sources")
+
+    base.build_extension = with_a_c_compiler
+
+
+def note_repair(name: str) -> None:
     with open(os.environ["_CUDAENV_JOURNAL"], "a") as journal:
-        journal.write("object-names\t\n")
+        journal.write(name + "\t\n")
 
 
 def own_name(extensions: "list[Any]") -> str:

@@ -213,3 +213,14 @@ def test_two_sources_of_one_name_get_an_object_each(own_root, torch):
     own_root.cudaenv("build", "--no-repair", code=1)
     assert own_root.cudaenv("build", "--json").json["targets"][0]["repairs"] == ["object-names"]
     assert imported(own_root, first="import torch") == "121 5"
+
+
+def test_an_extension_in_c_beside_torchs_is_compiled_as_c(own_root, torch):
+    activated(own_root, environment_over(own_root, torch))
+    folder = own_root.pin("12.1\narch=8.0")
+    extension(folder, TORCH_SETUP, before="import setuptools\nextensions.append(setuptools.Extension('m', ['m.c']))")
+    code = '#include <Python.h>\nstatic PyModuleDef new = {PyModuleDef_HEAD_INIT, "m"};\n'
+    write(folder / "m.c", code + "PyMODINIT_FUNC PyInit_m(void) { return PyModule_Create(&new); }")
+    own_root.cudaenv("build", "--no-repair", code=1)
+    assert own_root.cudaenv("build", "--json").json["targets"][0]["repairs"] == ["c-sources"]
+    assert imported(own_root, first="import torch, m") == "121 1"
