@@ -91,10 +91,10 @@ def local_step(root: Path, target: BuildTarget, editable: bool) -> BuildStep:
         command = f"cmake -S {place} -B {output} && cmake --build {output}"
     elif target.kind == "script":
         command = f"cd {place} && {shlex.join(script_command(target))}"
-    elif target.file.name in ("setup.py", "pyproject.toml"):
+    elif target.file.name in ("setup.py", "pyproject.toml") and not target.arguments:
         command = f"pip install --no-build-isolation {'--editable ' if editable else ''}{place}"
     else:
-        command = f"cd {place} && python {shlex.quote(target.file.name)} install"
+        command = f"cd {place} && {shlex.join(['python', target.file.name, 'install', *target.arguments])}"
     sources = TargetSources(root, target)
     own = (recipes.named(name) for name in sorted(products(sources)))  # the project's own copy of a known package
     step = BuildStep(path, command, sources, editable=editable, recipe=next(filter(None, own), None))

@@ -29,6 +29,7 @@ def build_python(attempt: Attempt) -> Built:
     environment, options = attempt.environment, attempt.environment.options
     needs = [
         *requirements.python_requirements(attempt.sources),
+        *requirements.for_torch(attempt),
         *(attempt.step.recipe.needs if attempt.step.recipe else ()),
     ]
     cache = WheelCache(attempt, needs, attempt.variables(None)) if attempt.step.source_id else None
@@ -172,9 +173,8 @@ def _run_backend(attempt: Attempt, needs: list[str], hook: str, placements: _Pla
 def _settings(attempt: Attempt) -> dict[str, list[str]]:
     """With those of the recipe's arguments that this release of the script knows."""
     settings, recipe = attempt.environment.options.config_settings, attempt.step.recipe
-    known = [
-        word for word in (recipe.arguments if recipe else ()) if word.partition("=")[0] in attempt.sources.script_text
-    ]
+    words = [*(recipe.arguments if recipe else ()), *attempt.sources.target.arguments]
+    known = [word for word in words if word.partition("=")[0] in attempt.sources.script_text]
     return {"--build-option": known} | settings if known else settings
 
 

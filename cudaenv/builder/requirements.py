@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 
 from cudaenv.base.files import parse_toml, read_text, remove
 from cudaenv.base.text import digest
-from cudaenv.base.versions import minor
+from cudaenv.base.versions import minor, numbers
 from cudaenv.builder.attempt import Attempt
 from cudaenv.builder.errors import CommandFailedError
 from cudaenv.environments.installer import Installer, lacking, packages_of
@@ -49,6 +49,13 @@ def python_requirements(sources: TargetSources) -> list[str]:
     if uses_cmake and "cmake" not in str(declared):
         found.append("cmake<4")
     return [*found, *declared]
+
+
+def for_torch(attempt: Attempt) -> list[str]:
+    """With an older setuptools, torch takes any other minor release of CUDA for another major one."""
+    installed = packages_of(attempt.environment.interpreter).get("setuptools")
+    is_too_old = installed and numbers(installed.version) < (49, 6)
+    return ["setuptools>=49.6,<70"] if attempt.environment.torch and is_too_old else []
 
 
 def setuptools_for(script: str) -> str:

@@ -15,6 +15,8 @@ _ASIDE = re.compile(
     r"(?i)(unit|\w+_)?tests?|testing|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|packaging|ci|docker"
 )
 _SCRIPT = re.compile(r"(make|build|compile)[\w-]*\.sh|[\w-]*_compile\w*\.sh|(GNU)?[Mm]akefile")
+# BasicSR's descendants keep its setup.py, and drop the kernels that it names.
+_WITHOUT_KERNELS = re.compile(r"""["'](--no[_-]cuda[_-]ext)["'] in sys\.argv""")
 _COMPILES_CUDA = re.compile(r"CUDAExtension|\.cu\b|\bnvcc\b|CUDA_HOME|(?i:cmake)|ext_modules")
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import)\s+([\w.]+)")
 _LOADS = re.compile(r"\b(load|load_inline|_jit_compile)\s*\(")
@@ -28,6 +30,7 @@ class BuildTarget(NamedTuple):
     helpers: tuple[Path, ...] = ()  # modules with compiler flags that its file imports from elsewhere in the project
     is_binding: bool = False  # its GPU code is in a library: NVIDIA's, or one that another target builds
     is_host_only: bool = False  # it has no GPU code at all
+    arguments: tuple[str, ...] = ()  # for its setup.py
 
     def scripts(self) -> dict[Path, str]:
         """The text of its file, and of the modules beside it that the file imports."""
@@ -131,6 +134,8 @@ def _python_targets(root: Path, files: list[Path], kernels: list[Path]) -> list[
             only_generic |= bool(_script_targets(makefiles, own))  # it only links what make has compiled
         if not kernels and "CUDAExtension(" in text and re.search(r"""["']cu(solver|blas|fft|sparse|rand)["']""", text):
             found.append(target._replace(is_binding=True))
+        elif not (kernels or os.path.exists(root / ".gitmodules")) and (switch := _WITHOUT_KERNELS.search(text)):
+            found.append(target._replace(is_host_only=True, arguments=(switch[1],)))
         elif (own or reaches_out) and not (
             only_generic or is_part_of_outer or (name and name.group(1).lower() in names)
         ):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.replicas import write_tree
 
+from cudaenv.catalog import facts
 from cudaenv.diagnose.explain import explain, fixes, rules
 from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
@@ -596,3 +597,15 @@ def test_a_target_that_torch_does_not_know_replaces_only_a_torch_that_cannot_run
 )
 def test_a_last_line_alone(log, cause):
     assert verdict(log).cause == cause
+
+
+def test_torchs_own_refusal_of_a_minor_release_is_cured_by_setuptools():
+    assert verdict(MISMATCH.replace("12.1", "11.7")).fix.startswith("pip install 'setuptools>=49.6,<70' && ")
+    assert "setuptools" not in verdict(MISMATCH).fix
+
+
+def test_a_build_that_insists_on_a_cuda_that_cannot_be_had_is_not_sent_round_again():
+    log = b"Cuda extensions are being compiled with a version of Cuda that does not match. Compiled with Cuda 11.7."
+    lacking = frozenset(row.version for row in facts.cuda_minors()) - {"11.8"}
+    here = EnvironmentSummary("11.8", torch="1.13.1", torch_cuda="11.7", python="3.7", unobtainable=lacking)
+    assert explain(io.BytesIO(log), here).fix.startswith("none of your sources has CUDA 11.7")

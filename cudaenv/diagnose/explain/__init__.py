@@ -174,7 +174,9 @@ def _matches(
 def _cause(rule: rules.Rule, known: dict[str, str], summary: EnvironmentSummary) -> tuple[str, dict[str, str]] | None:
     """With further values for its fix."""
     if rule.decide == "mismatch":
-        same_major = {"nvcc", "torch_cuda"} <= set(known) and major(known["nvcc"]) == major(known["torch_cuda"])
+        wanted = known.get("torch_cuda")
+        nvcc = known.get("nvcc") or (summary.cuda if summary.cuda != wanted else None)
+        same_major = nvcc and wanted and major(nvcc) == major(wanted)
         return "torch-cuda-minor-mismatch" if same_major else "torch-cuda-major-mismatch", {"exact": "yes"}
     if rule.decide == "name":
         return cause_of_name(known, summary)

@@ -11,8 +11,8 @@ from cudaenv.diagnose.explain.job import Job
 from cudaenv.diagnose.summary import EnvironmentSummary
 
 _PAST_REPAIR = (
-    "no repair covers this. In a fresh clone, `cudaenv setup` takes the torch and CUDA that the project names; "
-    "`cudaenv doctor` checks this machine"
+    "no repair covers this. `cudaenv doctor` checks this machine; and if you have not run it, `cudaenv setup` "
+    "takes the torch and CUDA that the project names"
 )
 
 
@@ -146,7 +146,9 @@ def _toolkits(known: dict[str, str], summary: EnvironmentSummary) -> dict[str, s
         # Another of its major version will do, unless the build insists, and then it is torch that must change.
         insists = known.get("exact") and major(cuda or "") == major(nvcc or "")
         other_torch = summary.torch_command(lambda _, built_for: built_for not in summary.unobtainable)
-        change = f"{other_torch} && " if insists and other_torch else ""
+        if insists and not other_torch:
+            return {"only_cuda": str(cuda)}
+        change = f"{other_torch} && " if insists else ""
         return {"select": f"{change}cudaenv sync --nearest && "}
     if cuda:
         gcc = gcc_rules.choose(cuda, summary.torch)
