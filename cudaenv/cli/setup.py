@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import sys
 import tempfile
@@ -196,7 +197,22 @@ def _conclude(store: Store, plan: Plan, outcome: Outcome, as_json: bool) -> int:
         click.echo(f"the imports of {', '.join(working)} work{following}", err=as_json)
     elif is_whole:
         click.echo("it is set up, with no script found to check; next: cudaenv run python", err=as_json)
+    if working and has_failed_build and not failed:
+        options = "".join(f" --without {shlex.quote(name)}" for name in _failed_names(plan, outcome))
+        store.reporter.note(f"they do not need what failed; to leave that out, add{options}")
     return 0 if is_whole else 1
+
+
+def _failed_names(plan: Plan, outcome: Outcome) -> list[str]:
+    """As --without takes them."""
+    listed = {step.requirement: one.name for one, step in plan.packages.fetched}
+    names = []
+    for step in (result.step for result in outcome.results if result.failure):
+        if step.requirement:
+            names.append(listed.get(step.requirement) or re.split(r"[<>=!~\[]", step.requirement)[0])
+        else:
+            names.append(plan.root.name if step.path == "." else str(step.path))
+    return names
 
 
 def _fix_for(store: Store, plan: Plan, outcome: Outcome, check: Check) -> str | None:

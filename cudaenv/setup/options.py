@@ -4,6 +4,8 @@ from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from packaging.requirements import Requirement
+
 from cudaenv.project.needs import Requested
 
 
@@ -21,3 +23,4 @@ class SetupOptions(NamedTuple):
     bundle: Path | None = None  # a folder that `download` made
     failed_imports: tuple[str, ...] = ()  # those of the requested ones that this environment was seen to lack
     compiles: bool = False  # a package has turned out to need the toolkit
+    wanted_wheels: tuple[Requirement, ...] = ()  # releases that have turned out to have none for the usual Python

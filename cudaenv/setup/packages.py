@@ -11,7 +11,9 @@ from urllib.parse import parse_qs
 from packaging.requirements import Requirement
 
 from cudaenv.base.host import OS
+from cudaenv.base.versions import numbers
 from cudaenv.builder.plan import BuildStep, local_step, requirement_step
+from cudaenv.builder.releases import exact_version
 from cudaenv.builder.requirements import python_requirements
 from cudaenv.catalog import distributions
 from cudaenv.project.c_code import text_of
@@ -79,6 +81,22 @@ def sort_packages(root: Path, needs: Needs, day: date | None, cuda: str | None) 
     loads = any(recipe.loads_libraries for recipe in used)
     needs_toolkit = bool(found.steps) or loads or any(recipe.compiles_at_first_use for recipe in used)
     return _headless(found._replace(needs_toolkit=needs_toolkit, loads_libraries=loads))
+
+
+def for_later_torch(packages: SortedPackages, torch: str | None, nearest: bool) -> tuple[SortedPackages, list[str]]:
+    """A CUDA package was pinned for the project's own torch. Gives the pins that this one needs, and what changed."""
+    fetched, notes = [], []
+    for one, step in packages.fetched:
+        recipe, pinned = step.recipe, one.requirement and exact_version(one.requirement)
+        oldest = recipe.oldest_for(torch) if recipe and recipe.source == "index" and not recipe.bounded_by else None
+        may_give_way = (nearest or one.rank != FILE) and not one.is_the_users
+        if pinned and oldest and may_give_way and numbers(pinned) < numbers(oldest):
+            notes.append(f"{one.evidence}: {one.text} is too old for torch {torch}; taking {oldest}")
+            later = one._replace(requirement=Requirement(f"{one.name}=={oldest}"))
+            fetched.append((later, requirement_step(later.text, step.day)))
+        else:
+            fetched.append((one, step))
+    return packages._replace(fetched=fetched), notes
 
 
 def _one_word_each(packages: list[Dependency]) -> list[Dependency]:

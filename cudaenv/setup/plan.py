@@ -29,7 +29,7 @@ from cudaenv.selection.select import select
 from cudaenv.setup.bundle import Bundle, read_bundle
 from cudaenv.setup.lock import Lock, read_lock
 from cudaenv.setup.options import SetupOptions
-from cudaenv.setup.packages import SortedPackages, sort_packages
+from cudaenv.setup.packages import SortedPackages, for_later_torch, sort_packages
 from cudaenv.setup.record import Record
 from cudaenv.store.entries import Store
 
@@ -50,6 +50,7 @@ class Plan(NamedTuple):
     bundle: Bundle | None
     needs_compat: bool  # its torch or its Python is newer than its code
     is_torch_open: bool  # a package may still rule it out
+    torch_bounds: str  # that a package or a name has turned out to need
     warnings: list[str]
 
     @property
@@ -94,6 +95,7 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
     packages, stated = sort_packages(root, needs, day, None), project.python()
     binding = (one.requirement for one in packages.resolved if one.rank != WORDS)
     pins = [requirement for requirement in binding if requirement and requirement.specifier]
+    pins += options.wanted_wheels
     python = minor(existing.version) if existing else lock.python if lock else options.python_version
     compiles = packages.needs_toolkit or options.compiles
     wishes = Wishes(stated and stated[0], python, day, pins, compiles, options.nearest, options.nearest)
@@ -126,6 +128,9 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
     packages = packages._replace(fetched=[]) if bundle else packages
     evidence = stated[1] if stated and stated[0] == solution.python else None
     is_newer = _is_newer_than_its_code(project, solution, day)
+    if is_newer:
+        packages, notes = for_later_torch(packages, solution.torch, options.nearest)
+        warnings += notes
     return Plan(
         root=root,
         options=options,
@@ -142,6 +147,7 @@ def make_plan(store: Store, options: SetupOptions, torch_bounds: str = "") -> Pl
         bundle=bundle,
         needs_compat=is_newer,
         is_torch_open=is_torch_open,
+        torch_bounds=torch_bounds,
         warnings=warnings,
     )
 

@@ -13,7 +13,7 @@ from cudaenv.base.versions import numbers
 from cudaenv.builder.plan import BuildStep, products
 from cudaenv.builder.releases import day_for, source_release
 from cudaenv.catalog import distributions, facts, recipes
-from cudaenv.environments import venv
+from cudaenv.environments import pythons, venv
 from cudaenv.environments.installer import OLDEST_FOR_UV, Installer, packages_of, unmet
 from cudaenv.environments.resolve import Resolver, TorchRuledOutError
 from cudaenv.environments.torch_install import torch_requirements, wheel_requirement
@@ -70,6 +70,11 @@ class Resolution:
             self._resolver.index, requirement, step.recipe, day_for(step.recipe, step.day, torch), torch
         )
         return file and str(file.version)
+
+    def lacking_wheels(self) -> list[Requirement]:
+        """The pins that are compiled, and have wheels only for other Pythons."""
+        exact = [Requirement(f"{name}=={one}") for name, line in self.pins.items() if (one := version_in(line))]
+        return pythons.lacking_wheels(self._resolver.index, exact, self._plan.solution.python) if self._resolver else []
 
     def download_size(self) -> int:
         """Of what is not installed yet. uv may have some of it in its cache."""
@@ -129,7 +134,7 @@ class Resolution:
         elif plan.lock:
             return installer.install("--requirements", plan.lock.path, *plan.lock.uv_options)
         elif self._resolver:
-            lines, options = list(self.pins.values()), ["--no-deps", *self._resolver.options()]
+            lines, options = list(self.pins.values()), ["--no-deps", *self._resolver.options(), *self._for_builds()]
         else:  # pip cannot resolve as of a day, but so old a Python has only old releases
             bounds = facts.torch_bounds(plan.solution.torch or "99")
             lines, options = (
@@ -138,6 +143,14 @@ class Resolution:
             )
         (self._scratch / "install.txt").write_text("\n".join(lines), encoding="utf-8")
         return installer.install("-r", self._scratch / "install.txt", *options)
+
+    def _for_builds(self) -> list[str]:
+        """A module that is built with a later NumPy than the environment's does not load. 1.25 ended that."""
+        numpy = version_in(self.pins.get("numpy", ""))
+        if not numpy or numbers(numpy) >= (1, 25):
+            return []
+        (path := self._scratch / "builds.txt").write_text(f"numpy<={numpy}", encoding="utf-8")
+        return ["--build-constraints", path.as_uri()]
 
     def _left_out(self) -> set[str]:
         without = {canonicalize_name(name) for name in self._plan.options.requested.without}
@@ -240,4 +253,24 @@ def _resolved(store: Store, options: SetupOptions, torch_bounds: str, scratch: P
         resolution.resolve()
     if resolution.needs_torch and not (plan.packages.needs_toolkit or options.compiles or plan.existing):
         return _resolved(store, options._replace(compiles=True), torch_bounds, scratch)
-    return plan, resolution
+    return _with_another_python(store, plan, resolution, scratch) or (plan, resolution)
+
+
+def _with_another_python(
+    store: Store, plan: Plan, resolution: Resolution, scratch: Path
+) -> tuple[Plan, Resolution] | None:
+    """Where nobody has named a Python, one that has wheels for what the packages bring along. torch stays."""
+    options = plan.options
+    is_open = not (plan.existing or plan.python_evidence or options.python_version or options.wanted_wheels)
+    if not (is_open and (lacking := resolution.lacking_wheels())):
+        return None
+    try:
+        other = make_plan(store, options._replace(wanted_wheels=tuple(lacking)), plan.torch_bounds)
+        if other.solution.python == plan.solution.python or other.solution[1:4] != plan.solution[1:4]:
+            return None
+        again = Resolution(store, other, scratch)
+        again.resolve()
+    except CudaenvError:
+        return None
+    other.warnings.extend(one for one in plan.warnings if one not in other.warnings)
+    return (other, again) if len(again.lacking_wheels()) < len(lacking) else None

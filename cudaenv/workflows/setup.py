@@ -48,7 +48,7 @@ from cudaenv.selection.select import select
 from cudaenv.setup.bundle import Bundle
 from cudaenv.setup.check import Check, check_entry, check_name, extend_path
 from cudaenv.setup.libraries import supply_libraries, supply_what_checks_lack
-from cudaenv.setup.packages import sort_packages
+from cudaenv.setup.packages import for_later_torch, sort_packages
 from cudaenv.setup.plan import Plan
 from cudaenv.setup.programs import supply_programs
 from cudaenv.setup.record import Record
@@ -144,6 +144,8 @@ def with_submodules(store: Store, plan: Plan) -> Plan:
         return plan
     needs = read_needs(Project(store.context), plan.options.requested, plan.day)
     packages = sort_packages(plan.root, needs, plan.day, plan.solution.cuda)
+    if plan.needs_compat:
+        packages = for_later_torch(packages, plan.solution.torch, plan.options.nearest)[0]
     return plan._replace(needs=needs, packages=packages)
 
 

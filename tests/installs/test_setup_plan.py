@@ -474,3 +474,19 @@ def test_a_vendored_jit_extension_is_a_target_only_if_the_project_imports_it(mac
 def test_mpi4py_gets_an_mpi_only_where_the_system_has_none(machine):
     names = plan(machine, {"main.py": "import mpi4py\n" + MAIN})["names"]
     assert ("mpich" in names) == (ctypes.util.find_library("mpi") is None)
+
+
+@pytest.mark.parametrize(("more", "is_skipped"), [({}, True), ({"ops/k.cu": ""}, False), ({".gitmodules": ""}, False)])
+def test_kernels_that_a_fork_has_dropped_are_switched_off(machine, more, is_skipped):
+    script = "setup(ext_modules=[] if '--no_cuda_ext' in sys.argv else [CUDAExtension('k', ['ops/k.cu'])])"
+    (target,) = plan(machine, {"setup.py": script, "main.py": "import torch", **more})["targets"]
+    assert ("--no_cuda_ext" in target["command"]) == is_skipped
+
+
+@pytest.mark.parametrize(
+    ("options", "taken"),
+    [(["--nearest"], "2.0.4"), (["--torch", "1.13.1"], "2.0.4"), (["--torch", "1.13.1", "--nearest"], "2.0.9")],
+)
+def test_a_cuda_packages_pin_follows_a_torch_that_had_to_move(machine, options, taken):
+    found = plan(machine, {"requirements.txt": "torch==1.4.0\ntorch-scatter==2.0.4\n"}, *options)
+    assert f"torch-scatter=={taken}" in [row["requirement"] for row in found["packages"]]

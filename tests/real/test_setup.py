@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support import replicas
-from support.extensions import commit
+from support.extensions import commit, extension
 from support.real import dated
 
 from cudaenv.environments.torch_install import clear_executable_stack
@@ -122,7 +122,7 @@ def test_a_library_that_asks_for_an_executable_stack_stops_asking(real):
 
 
 def test_an_sdist_whose_script_imports_pip_and_a_folder_that_is_left_out(own_root):
-    files = {"requirements.txt": "chumpy==0.70\n", "main.py": "import chumpy\nif __name__ == '__main__':\n    pass\n"}
+    files = {"requirements.txt": "chumpy==0.69\n", "main.py": "import chumpy\nif __name__ == '__main__':\n    pass\n"}
     machine = dated(own_root, files, "2021-06-10")
     machine.pin("12.1\n")
     done = machine.cudaenv("setup", "--yes", "--json", "--without", "third_party/_ops")
@@ -158,3 +158,11 @@ def test_repositories_that_work_only_from_their_checkouts(own_root):
     machine = dated(own_root, files, "2024-03-01")
     machine.cudaenv("setup", "--yes")
     assert machine.cudaenv("run", "python", "main.py").lines == ["5 7"]
+
+
+def test_a_failed_build_that_no_script_needs_can_be_left_out_as_printed(own_root):
+    extension(own_root.project / "ops", code="no code")
+    machine = dated(own_root, {"requirements.txt": "six\n", "main.py": "import six\n" + MAIN}, "2024-03-01")
+    machine.pin("12.1\n")
+    assert "to leave that out, add --without ops\n" in machine.cudaenv("setup", "--yes", code=1).stderr
+    machine.cudaenv("setup", "--yes", "--without", "ops")
