@@ -65,7 +65,9 @@ def diagnosed(attempt: Attempt, error: Exception) -> BuildError:
         lines = first_error(read_text(attempt.log.path)) or [attempt.log.last_line]
         verdict = verdict._replace(summary="its cause is not one that cudaenv knows", evidence=lines)
     message = verdict.summary + "".join(f"\n  | {line}" for line in verdict.evidence)
-    if verdict.cause == "toolkit-file-missing" and (component := components.holding("\n".join(verdict.evidence))):
+    # A minimal toolkit has a stub to link to, and torch may not bring the library itself.
+    lacks_a_part = verdict.cause in ("toolkit-file-missing", "cuda-runtime-lib-missing")
+    if lacks_a_part and (component := components.holding("\n".join(verdict.evidence))):
         return MissingComponentError(component, message, verdict.fix)
     if verdict.cause == "arch-unsupported-by-source":
         return UnsupportedArchitectureError(message, verdict.fix)

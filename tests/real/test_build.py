@@ -120,6 +120,10 @@ def test_a_library_is_added_when_the_build_needs_it(tmp_path):
     assert "the build needs nvjpeg" in machine.cudaenv("build").stderr
     assert imported(machine) == "121 1"
     assert not list(machine.store.glob("toolkits/*/lib64/libcublas.so.*"))
+    code = "#include <curand.h>\nint (*used)() = (int (*)())curandCreateGenerator;\n"
+    extension(machine.project, code=code + KERNEL, flags=["-lcurand"], answer=2)
+    assert "the build needs curand" in machine.cudaenv("build").stderr  # it links to the stub, and does not load
+    assert imported(machine) == "121 2"
     shutil.rmtree(machine.root)
 
 
