@@ -245,7 +245,7 @@ def _build(store: Store, plan: Plan, resolution: Resolution, interpreter: Interp
             }
             built[redact(str(result.step.requirement))] = row
         resolution.record(built).save(interpreter)
-    _install_plain_folders(store, plan, installer, log)
+    _install_plain_folders(store, plan, installer)
     requires = [line for row in built.values() for line in row["requires"]]
     requires += [line for result in results for line in result.built.requires]
     origins = {str(folder) for folder in plan.packages.plain_folders}
@@ -273,11 +273,12 @@ def _sdist_step(name: str, version: str) -> BuildStep:
     return step if step.recipe and version in SpecifierSet(step.recipe.releases) else step._replace(recipe=None)
 
 
-def _install_plain_folders(store: Store, plan: Plan, installer: Installer, log: Log) -> None:
+def _install_plain_folders(store: Store, plan: Plan, installer: Installer) -> None:
     """Editable, so that the checkout is what runs."""
     installed = {one.origin for one in packages_of(installer.interpreter).values() if one.is_editable}
     for folder in (folder for folder in plan.packages.plain_folders if str(folder) not in installed):
         store.reporter.note(f"installing {'the project' if folder == plan.root else folder.name} itself")
+        log = Log(store.builds / "logs" / f"editable-{digest(folder, length=8)}.log")
         with guarding(store, [folder]) as journals:
             events = journals / "install.jsonl"
             journal.record(events, "started")

@@ -145,6 +145,19 @@ def test_a_project_whose_script_needs_pkg_resources_is_installed(own_root):
     assert machine.cudaenv("run", "python", "-c", "import a; print(a.n)").lines == ["7"]
 
 
+@pytest.mark.parametrize(
+    ("fault", "shown"),
+    [
+        ("open('README.rst')", "setup.py:2: FileNotFoundError: [Errno 2] No such file or directory: 'README.rst'"),
+        ("setuptools.setup(name='a', install_requires=['six;;'])", "error in a setup command: 'install_requires'"),
+    ],
+)
+def test_a_project_that_cannot_be_installed_shows_its_own_error(own_root, fault, shown):
+    script = f"import setuptools\n{fault}\nsetuptools.setup(name='a', py_modules=['a'], package_dir={{'': 'src'}})\n"
+    machine = dated(own_root, {"setup.py": script, "src/a.py": "", "requirements.txt": "six\n"}, "2023-06-01")
+    assert f"could not be installed as a package: {shown}" in machine.cudaenv("setup", "--yes").stderr
+
+
 def test_repositories_that_work_only_from_their_checkouts(own_root):
     script = "from setuptools import find_packages, setup\nsetup(name='taming', packages=find_packages())"
     trees = {
