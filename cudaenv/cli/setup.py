@@ -232,15 +232,15 @@ def _fix_for(store: Store, plan: Plan, outcome: Outcome, check: Check) -> str | 
     day = f" --date {plan.options.day}" if plan.options.day else ""
     if command != summary.set_up:
         return verdict.fix.replace(summary.set_up, summary.set_up + day + arch, 1)
-    lacking = last_exception(read_text(check.log))
-    if lacking and lacking.name in plan.needs.unresolved:  # no day has it
+    error = last_exception(read_text(check.log))
+    if error and error.name in plan.needs.unresolved:  # no day has it
         return (
             f"{summary.set_up}{day}{arch} --extra PACKAGE\n"
-            f"name the package, git URL or folder that has {lacking.name}; that name on the index may be a stranger's"
+            f"name the package, git URL or folder that has {error.name}; that name on the index may be a stranger's"
         )
     changed = last_change_of_code(Project(store.context))
     is_newer = plan.day and changed and changed - plan.day > _A_FEW_RELEASES
-    is_of_packages = verdict.reason or verdict.cause == "torch-too-old"
+    is_of_packages = verdict.reason or verdict.cause == "torch-too-old" or (error and error.package)
     if plan.options.python or plan.lock or plan.bundle or not (is_newer and is_of_packages):
         return None
     return f"{summary.set_up} --fresh --date {changed}{arch}\nits code is newer than the packages of {plan.day}"
