@@ -10,22 +10,17 @@ from packaging.specifiers import SpecifierSet
 
 from cudaenv.base import tasks
 from cudaenv.base.errors import CudaenvError
-from cudaenv.base.files import read_text, write_atomically
 from cudaenv.base.log import Log
 from cudaenv.base.reporter import Status
 from cudaenv.base.text import digest, redact
-from cudaenv.builder.checkout import guarding
 from cudaenv.builder.environment import BuildEnvironment
 from cudaenv.builder.hardware import choose_architectures
 from cudaenv.builder.options import BuildOptions
 from cudaenv.builder.plan import BuildStep, requirement_step
 from cudaenv.builder.releases import within_stated_range
-from cudaenv.builder.requirements import setuptools_for
 from cudaenv.builder.run import Result, run_steps
 from cudaenv.builder.undo import change
 from cudaenv.catalog.libraries import all_libraries
-from cudaenv.compiler import journal
-from cudaenv.diagnose.explain.first_error import first_error
 from cudaenv.environments import git, venv
 from cudaenv.environments.attach import attach
 from cudaenv.environments.choose_torch import Choice
@@ -37,7 +32,6 @@ from cudaenv.install.request import InstallRequest, Origin, Size
 from cudaenv.machine.binaries import is_module
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.machine.programs import system_program
-from cudaenv.project.c_code import text_of
 from cudaenv.project.detect import Project
 from cudaenv.project.need import Need
 from cudaenv.project.needs import read_needs
@@ -47,6 +41,7 @@ from cudaenv.selection.pin import NEAREST, ON, PIN_NAME, SYSTEM, Request
 from cudaenv.selection.select import select
 from cudaenv.setup.bundle import Bundle
 from cudaenv.setup.check import Check, check_entry, check_name, extend_path
+from cudaenv.setup.editable import install_plain_folders
 from cudaenv.setup.libraries import supply_libraries, supply_what_checks_lack
 from cudaenv.setup.packages import for_later_torch, sort_packages
 from cudaenv.setup.plan import Plan
@@ -245,7 +240,7 @@ def _build(store: Store, plan: Plan, resolution: Resolution, interpreter: Interp
             }
             built[redact(str(result.step.requirement))] = row
         resolution.record(built).save(interpreter)
-    _install_plain_folders(store, plan, installer)
+    install_plain_folders(store, plan, installer)
     requires = [line for row in built.values() for line in row["requires"]]
     requires += [line for result in results for line in result.built.requires]
     origins = {str(folder) for folder in plan.packages.plain_folders}
@@ -271,26 +266,6 @@ def _sdist_step(name: str, version: str) -> BuildStep:
     """A recipe is not for the releases from before its package had kernels."""
     step = requirement_step(f"{name}=={version}")._replace(needs_gpu_code=False)
     return step if step.recipe and version in SpecifierSet(step.recipe.releases) else step._replace(recipe=None)
-
-
-def _install_plain_folders(store: Store, plan: Plan, installer: Installer) -> None:
-    """Editable, so that the checkout is what runs."""
-    installed = {one.origin for one in packages_of(installer.interpreter).values() if one.is_editable}
-    for folder in (folder for folder in plan.packages.plain_folders if str(folder) not in installed):
-        store.reporter.note(f"installing {'the project' if folder == plan.root else folder.name} itself")
-        log = Log(store.builds / "logs" / f"editable-{digest(folder, length=8)}.log")
-        with guarding(store, [folder]) as journals:
-            events = journals / "install.jsonl"
-            journal.record(events, "started")
-            options = []
-            if installer.uses_uv:  # it would build with today's setuptools
-                write_atomically(journals / "tools.txt", setuptools_for(text_of(folder / "setup.py")))
-                options = ["--build-constraints", (journals / "tools.txt").as_uri()]
-            command = installer.install("--no-deps", "--editable", folder, *options)
-            works = log.run(command, installer.environ(), plan.root)
-        if not works:
-            error = (first_error(read_text(log.path)) or [log.last_line])[0]
-            store.reporter.warn(f"{folder} could not be installed as a package: {error}; see {log.path}")
 
 
 def _check(store: Store, plan: Plan, interpreter: Interpreter, scratch: Path) -> list[Check]:
