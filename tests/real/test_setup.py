@@ -145,6 +145,13 @@ def test_a_project_whose_script_needs_pkg_resources_is_installed(own_root):
     assert machine.cudaenv("run", "python", "-c", "import a; print(a.n)").lines == ["7"]
 
 
+def test_a_project_whose_script_lists_none_of_its_packages_is_installed(own_root):
+    script = "from setuptools import setup\nsetup(name='a', install_requires=['six'])"
+    machine = dated(own_root, {"setup.py": script, "a/__init__.py": "n = 7", "conf/a.yaml": ""}, "2021-06-01")
+    assert "could not be installed" not in machine.cudaenv("setup", "--yes").stderr
+    assert machine.cudaenv("run", "python", "-I", "-c", "import a, six; print(a.n)").lines == ["7"]
+
+
 @pytest.mark.parametrize(
     ("fault", "shown"),
     [
