@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.machine import HELLO, NETWORK, REPOSITORY, need, write
+from support.old_extension import builds_by_plain_pip
 from support.real import (
     NEWEST_TORCH,
     TORCH_2_3,
@@ -177,3 +178,22 @@ def test_other_distributions_as_a_plain_user(empty, suite, packages):
     shutil.rmtree(home)
     reports = [f"nvcc {version}, runtime {version}, gcc 11" for version in ("11.8", "12.1")]
     assert lines == ["/usr/bin/gcc" if "g++" in packages else "no gcc", *reports, "65534"]
+
+
+def test_an_old_extension_by_plain_pip_with_repair_on(with_torch):
+    builds_by_plain_pip(with_torch, "12.1")
+
+
+def test_real_cudnn_nccl_and_cupti(own_root):
+    own_root.cudaenv("install", "12.1", "--with", "cudnn=8", "--with", "nccl,cupti")
+    source = """#include <cudnn.h>\n#include <nccl.h>\n#include <cupti.h>\n#include <cstdio>
+    int main() { int n; uint32_t c; ncclGetVersion(&n); cuptiGetVersion(&c);
+        printf("%d %d %d %d", CUDNN_MAJOR, cudnnGetVersion() == CUDNN_VERSION,
+               n == NCCL_VERSION_CODE, c == CUPTI_API_VERSION); }"""
+    write(own_root.project / "a.cu", source)
+    script = (
+        "nvcc a.cu -lcudnn -lnccl -lcupti && ./a.out && "
+        "test -f $CUDNN_INCLUDE_DIR/cudnn.h -a -f $NCCL_LIB_DIR/libnccl.so"
+    )
+    assert own_root.cudaenv("exec", "sh", "-c", script, cwd=own_root.pin("12.1")).stdout == "8 1 1 1"
+    assert "[cudnn-mismatch]" not in own_root.cudaenv("doctor").stdout

@@ -9,7 +9,7 @@ import pytest
 from support import wheels
 from support.extensions import KERNEL, build, commit, contents, extension, imported
 from support.machine import HELLO, need, write
-from support.old_extension import builds_by_build, builds_by_plain_pip
+from support.old_extension import builds_by_build
 from support.real import (
     BUILD_TOOLS,
     SYSTEM_PYTHON,
@@ -26,10 +26,6 @@ from support.replicas import write_tree
 def test_an_old_extension_by_build(with_torch):
     assert builds_by_build(with_torch) == ["cxx-standard", "renamed-macros", "targets", "thc-headers"]
     assert (with_torch.project / ".cuda-version").read_text() == "12.1\n"
-
-
-def test_an_old_extension_by_plain_pip_with_repair_on(with_torch):
-    builds_by_plain_pip(with_torch, "12.1")
 
 
 def test_a_build_leaves_the_checkout_clean_and_another_checkout_compiles_nothing(plain):

@@ -118,21 +118,6 @@ def test_the_oldest_and_newest_listed_releases_can_be_planned(empty):
         assert (plan["cuda"], plan["source"]) == (release, "conda-forge")
 
 
-def test_real_cudnn_nccl_and_cupti(own_root):
-    own_root.cudaenv("install", "12.1", "--with", "cudnn=8", "--with", "nccl,cupti")
-    source = """#include <cudnn.h>\n#include <nccl.h>\n#include <cupti.h>\n#include <cstdio>
-    int main() { int n; uint32_t c; ncclGetVersion(&n); cuptiGetVersion(&c);
-        printf("%d %d %d %d", CUDNN_MAJOR, cudnnGetVersion() == CUDNN_VERSION,
-               n == NCCL_VERSION_CODE, c == CUPTI_API_VERSION); }"""
-    write(own_root.project / "a.cu", source)
-    script = (
-        "nvcc a.cu -lcudnn -lnccl -lcupti && ./a.out && "
-        "test -f $CUDNN_INCLUDE_DIR/cudnn.h -a -f $NCCL_LIB_DIR/libnccl.so"
-    )
-    assert own_root.cudaenv("exec", "sh", "-c", script, cwd=own_root.pin("12.1")).stdout == "8 1 1 1"
-    assert "[cudnn-mismatch]" not in own_root.cudaenv("doctor").stdout
-
-
 def test_a_linked_toolkit_gets_a_gcc(empty, real_root):
     empty.cudaenv("link", next(real_root.glob("*/toolkits/12.1*")), "site")
     assert hello(empty, "site") == "nvcc 12.1, runtime 12.1, gcc 11"
