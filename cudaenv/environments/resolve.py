@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -17,6 +17,7 @@ from cudaenv.base.errors import CudaenvError
 from cudaenv.base.versions import minor, numbers
 from cudaenv.catalog import distributions, facts
 from cudaenv.environments import pythons
+from cudaenv.environments.cutoffs import Cutoffs, is_usable_wheel
 from cudaenv.environments.installer import applies_to, uv_command, uv_environ
 from cudaenv.machine.interpreter import Interpreter
 from cudaenv.project.dependency import ASKED, FILE, IMPORT, WORDS, Dependency
@@ -38,9 +39,6 @@ _LACKS_TORCH_OR_CUDA = re.compile(
 _UNREADABLE = re.compile(r"Metadata for `([\w.-]+)` \(v([^)]+)\) could not be parsed")
 _BOUNDS_TORCH = re.compile(r"(\S+) depends? on torch((?:,?[<>=!~]=?[\w.*]*[\w*])+).* you require torch==")
 _RELEASED_WITH_TORCH = ("torchvision", "torchaudio")
-_MANYLINUX_KNOWN = "2021-12-01"
-# They build other packages, and must know this Python and this torch.
-_TOOLS = ("setuptools", "wheel", "pip", "ninja", "packaging")
 
 
 class TorchRuledOutError(CudaenvError):
@@ -54,9 +52,10 @@ class TorchRuledOutError(CudaenvError):
 class Resolver:
     def __init__(self, store: Store, interpreter: Interpreter, day: date | None, nearest: bool, scratch: Path) -> None:
         self._store, self._interpreter, self._scratch = store, interpreter, scratch
-        self._day, self._nearest = day, nearest
+        self._nearest = nearest
         self._python = minor(interpreter.version)
         self.index = PythonIndex(Sources(store).downloads, [main_index(store.context)])
+        self._cutoffs = Cutoffs(self.index, self._python, day)
         self.notes: list[str] = []
         self.left_out: set[str] = set()  # built apart, or not wanted
         self.indispensable: set[str] = set()  # never left out for being unobtainable
@@ -64,33 +63,32 @@ class Resolver:
         self.has_toolchain = False  # one is installed for other reasons
         self.is_torch_open = False
         self.companion_line: Callable[[str], str | None] | None = None  # for the wheel that was built for this torch
-        self.cutoffs: dict[str, str] = {}  # a later day for each that has moved forward, or `false` for none
         self._constraints: list[str] = []
         self._overrides: list[str] = []  # in place of what packages say of these
         self._breaks: list[str] = []  # bounds that stand in for the day, where the index has no dates
         self._fixed: list[str] = []  # torch's own wheels
         self._wanted: list[Dependency] = []
         self._loosened: dict[int, Dependency] = {}  # as they were, by their place in _wanted
-        self._torch_day: str | None = None
         self._torch_needs: set[str] = set()
 
     def with_torch(self, lines: list[str], bounds: list[str], released: str | None) -> None:
         self._fixed += lines
         self._constraints += bounds
-        self._torch_day = released
+        self._cutoffs.torch_day = released
         self._torch_needs = set(self._pins(self._compile(lines, dated=False))) if lines else set()
-        self.cutoffs |= {name: "false" for name in self._torch_needs if distributions.comes_with_torch(name)}
-        self.cutoffs |= {canonicalize_name(re.split(r"[^\w.-]", line)[0]): "false" for line in lines}
-        self.cutoffs |= dict.fromkeys(_RELEASED_WITH_TORCH, "false")  # torch may be a patch from after the day
+        self._cutoffs.exempt(filter(distributions.comes_with_torch, self._torch_needs))
+        self._cutoffs.exempt(map(_name_in, lines))
+        self._cutoffs.exempt(_RELEASED_WITH_TORCH)  # torch may be a patch from after the day
         if released:  # torch names no lowest release for most of what it needs, though it has one
             for name in self._torch_needs - {"numpy", "pillow"}:
-                self._set_cutoff(name, released)
+                self._cutoffs.move_to_day(name, released)
             a_year_before = str(date.fromisoformat(released) - timedelta(days=365))
-            self._set_cutoff("numpy", min(a_year_before, facts.load("compatibility")["numpy_day_for_any_torch"]))
+            for_any_torch = facts.load("compatibility")["numpy_day_for_any_torch"]
+            self._cutoffs.move_to_day("numpy", min(a_year_before, for_any_torch))
 
     def keep(self, versions: dict[str, str]) -> None:
         self._constraints += [f"{name}=={version}" for name, version in versions.items()]
-        self.cutoffs |= dict.fromkeys(versions, "false")
+        self._cutoffs.exempt(versions)
 
     def resolve(self, more: Iterable[Dependency] = ()) -> dict[str, str]:
         """Each package's name, and the line that installs exactly it."""
@@ -115,11 +113,7 @@ class Resolver:
         raise CudaenvError("the packages could not be resolved", "try --date latest, or leave some out with --without")
 
     def options(self) -> list[str]:
-        if not self._day:
-            return []
-        cutoffs = {name: self._cutoff(name) for name in (*_TOOLS, *self.cutoffs)}
-        exceptions = (f"{name}={day if day == 'false' else _end_of(day)}" for name, day in sorted(cutoffs.items()))
-        return [f"--exclude-newer={_end_of(str(self._day))}", *(f"--exclude-newer-package={one}" for one in exceptions)]
+        return self._cutoffs.uv_options()
 
     def get_past(self, output: str) -> None:
         """Changes one thing that uv's failure names, or raises."""
@@ -133,7 +127,7 @@ class Resolver:
             lost = re.search(r"Failed to download `([\w.-]+) @", text)
             hint = "run the command again" + (f"; if that address is gone, add --without {lost[1]}" if lost else "")
             raise CudaenvError(f"uv cannot resolve the packages:\n{_indented(output)}", hint)
-        if any(self._move_forward(name, specifier) for name, specifier in mentioned):
+        if any(self._cutoffs.move_to_first_release(name, specifier) for name, specifier in mentioned):
             return
         if self.is_torch_open and (bounded := _BOUNDS_TORCH.search(text)):
             raise TorchRuledOutError(bounded[1], bounded[2])
@@ -168,7 +162,7 @@ class Resolver:
 
     def _fit_companions(self, pins: dict[str, str]) -> bool:
         """Not every release of these says which torch it needs. Says whether another package had brought one."""
-        fixed = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in self._fixed}
+        fixed = {_name_in(line) for line in self._fixed}
         brought = [name for name in _RELEASED_WITH_TORCH if name in pins and name not in fixed | self.left_out]
         if not (brought and self.companion_line):
             return False
@@ -189,11 +183,11 @@ class Resolver:
     def _add_unstated_bounds(self, versions: dict[str, str]) -> bool:
         """The project's own word stands, and so does what is installed. Says whether one was added."""
         stated = {one.name for one in self._wanted if one.requirement and one.requirement.specifier}
-        stated |= {name for name, day in self.cutoffs.items() if day == "false"}
+        stated |= self._cutoffs.exempted()
         bounds = [line for line in distributions.unstated_bounds(versions) if Requirement(line).name not in stated]
         self._overrides += bounds
         for bound in map(Requirement, bounds):
-            self._move_forward(bound.name, str(bound.specifier))
+            self._cutoffs.move_to_first_release(bound.name, str(bound.specifier))
         return bool(bounds)
 
     def _obtainable(self, one: Dependency) -> Dependency:
@@ -228,53 +222,21 @@ class Resolver:
                 requirement = Requirement(f"{one.name}=={nearest.version}")
             elif not any(not file.tags and file.allows(self._python) for file in allowed):
                 raise CudaenvError(problem, f"add --nearest to take {nearest.version}, or choose --python-version X.Y")
-        self._move_forward(one.name, str(requirement.specifier))
+        self._cutoffs.move_to_first_release(one.name, str(requirement.specifier))
         if current := [
-            f for f in self._before_cutoff(one.name) if f.version in requirement.specifier and not f.is_yanked
+            f for f in self._cutoffs.files_in_time(one.name) if f.version in requirement.specifier and not f.is_yanked
         ]:
             self._to_first_wheel(one.name, current[-1].version, requirement.specifier)
         return one._replace(requirement=requirement)
 
     def _nearest_with_wheel(self, files: list[IndexFile], requirement: Requirement) -> IndexFile | None:
         named = max((numbers(one.version) for one in requirement.specifier), default=())
-        usable = [file for file in files if self._is_usable_wheel(file)]
+        usable = [file for file in files if is_usable_wheel(file, self._python)]
         return next((file for file in usable if file.version.release >= named), usable[-1] if usable else None)
 
-    def _to_first_wheel(self, name: str, version: Version, allowed: SpecifierSet | None = None) -> bool:
-        """For a compiled package with no self-contained wheel for this Python. Says whether it moved."""
-        if self.cutoffs.get(name) == "false" or not self._day:
-            return False
-        version = max(version, Version(distributions.self_contained_since(name)))
-        if any(file.version == version and file.is_wheel_for(self._python) for file in self._before_cutoff(name)):
-            return False
-        bounds = [
-            allowed or SpecifierSet(),
-            *(one.requirement.specifier for one in self._wanted if one.name == name and one.requirement),
-        ]
-        later = (file for file in self.index.files(name) if file.version >= version and self._is_usable_wheel(file))
-        within = (file for file in later if all(file.version in bound for bound in bounds))
-        first = min(within, key=lambda file: (file.version, not is_for_this_platform(file)), default=None)
-        return bool(first and is_for_this_platform(first) and self._set_cutoff(name, first.date))
-
-    def _move_forward(self, name: str, specifier: str) -> bool:
-        """To the first release that a line or another package can use, if the day has none."""
-        try:
-            wanted = SpecifierSet(specifier)
-        except InvalidSpecifier:
-            return False
-        is_exact = specifier.startswith("==") and "*" not in specifier
-        files = self.index.files(name) if self._day and self.cutoffs.get(name) != "false" else []
-        usable = [
-            f
-            for f in files
-            if wanted.contains(f.version, is_exact) and (is_exact or not f.is_yanked) and f.allows(self._python)
-        ]
-        usable = [file for file in usable if file.is_wheel_for(self._python)] or [
-            file for file in usable if not file.tags
-        ]
-        if not usable or set(usable) & set(self._before_cutoff(name)):
-            return False
-        return self._set_cutoff(name, usable[0].date)
+    def _to_first_wheel(self, name: str, version: Version, *allowed: SpecifierSet) -> bool:
+        stated = [one.requirement.specifier for one in self._wanted if one.name == name and one.requirement]
+        return self._cutoffs.move_to_first_wheel(name, version, [*allowed, *stated])
 
     def _past_build(self, name: str, version: str, text: str) -> None:
         # The builder supplies these unasked. A release from years later may not suit the NumPy of this day.
@@ -283,13 +245,13 @@ class Resolver:
             self._build_apart(name, version)
             return
         if "No solution found" in text and any(
-            self._move_forward(canonicalize_name(n), s.rstrip(",")) for n, s in _MENTION.findall(text)
+            self._cutoffs.move_to_first_release(canonicalize_name(n), s.rstrip(",")) for n, s in _MENTION.findall(text)
         ):
             return
         later = [
             file for file in self.index.files(name) if file.version > Version(version) and file.allows(self._python)
         ]
-        first = next(filter(self._is_usable_wheel, later), later[0] if later else None)
+        first = next((file for file in later if is_usable_wheel(file, self._python)), later[0] if later else None)
         pinned = [
             one
             for one in self._wanted
@@ -308,7 +270,7 @@ class Resolver:
         self.notes.append(f"{name} {version} cannot be installed here; taking {first.version}")
         self._wanted = [one._replace(requirement=Requirement(name)) if one in pinned else one for one in self._wanted]
         self._constraints.append(f"{name}>={first.version}")
-        self._set_cutoff(name, first.date)
+        self._cutoffs.move_to_day(name, first.date)
 
     def _build_apart(self, name: str, version: str) -> None:
         self.left_out.add(name)
@@ -347,14 +309,15 @@ class Resolver:
         if not self._nearest and any(one.requirement and one.requirement.specifier for one in lines):
             hints.insert(0, "--nearest loosens the pins")
         hints += ["--fresh forgets what a name once needed"] if any(one.evidence == ASKED for one in lines) else []
-        hints += ["--date latest takes today's releases"] if self._day else []
+        hints += ["--date latest takes today's releases"] if self._cutoffs.day else []
         return CudaenvError(f"{problem}, with Python {self._python}:{listed}\n{_indented(output)}", "; ".join(hints))
 
     def _check_dates(self) -> None:
-        if self._day and not any(file.date for file in self.index.files("setuptools")):
-            bounds = [f"{row.name}<{row.version}" for row in distributions.known_breaks() if row.date > str(self._day)]
-            self.notes.append(f"the index has no upload dates, so a table of known breaks stands in for {self._day}")
-            self._breaks, self._day = bounds, None
+        day = self._cutoffs.day
+        if day and not any(file.date for file in self.index.files("setuptools")):
+            bounds = [f"{row.name}<{row.version}" for row in distributions.known_breaks() if row.date > str(day)]
+            self.notes.append(f"the index has no upload dates, so a table of known breaks stands in for {day}")
+            self._breaks, self._cutoffs.day = bounds, None
 
     def _compile(
         self, lines: list[str], *, dated: bool = True, check: bool = True
@@ -382,45 +345,20 @@ class Resolver:
 
     def _pins(self, done: "subprocess.CompletedProcess[str]") -> dict[str, str]:
         lines = (line for line in done.stdout.splitlines() if line[:1].isalnum())
-        pins = {str(canonicalize_name(re.split(r"[^\w.-]", line)[0])): line for line in lines}
-        return pins | {str(canonicalize_name(re.split(r"[^\w.-]", line)[0])): line for line in self._fixed}
+        pins = {_name_in(line): line for line in lines}
+        return pins | {_name_in(line): line for line in self._fixed}
 
-    def _cutoff(self, name: str) -> str:
-        if not self._day:
-            return "false"
-        later = [self._torch_day or "", _wheels_of(self._python)] if name in _TOOLS else []
-        return self.cutoffs.get(name) or max([str(self._day), *later])
 
-    def _before_cutoff(self, name: str) -> list[IndexFile]:
-        cutoff = self._cutoff(name)
-        return [file for file in self.index.files(name) if cutoff == "false" or (file.date or "0") <= cutoff]
-
-    def _set_cutoff(self, name: str, day: str | None) -> bool:
-        is_later = bool(day and self._day and day > self._cutoff(name))
-        if is_later:
-            self.cutoffs[name] = str(day)
-        return is_later
-
-    def _is_usable_wheel(self, file: IndexFile) -> bool:
-        return file.is_wheel_for(self._python) and not (file.is_yanked or file.version.is_prerelease)
+def _name_in(line: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", line)[0])
 
 
 def _each_of(ranges: str) -> str:
     return "".join(f"depends on {one} " for one in ranges.split())
 
 
-def _wheels_of(python: str) -> str:
-    """A day by which the packaging tools knew this Python, and today's tags for wheels."""
-    released = facts.python_dates().get(python, str(date.today()))
-    return max(str(date.fromisoformat(released) + timedelta(days=180)), _MANYLINUX_KNOWN)
-
-
 def _may_install_here(file: IndexFile) -> bool:
     return not file.tags or file.tags.endswith("-any") or is_for_this_platform(file)
-
-
-def _end_of(day: str) -> str:
-    return f"{day}T23:59:59Z"
 
 
 def _indented(output: str) -> str:
