@@ -28,12 +28,19 @@ def started_until(machine, path, *arguments):
     return process
 
 
+def is_running(pid):
+    try:
+        return ") Z " not in Path("/proc", pid, "stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):  # reaped before the file was opened, or after
+        return False
+
+
 def stop(process, how, child_file):
     """Waits for its descendant too."""
     process.send_signal(how)
     process.wait()
-    status, deadline = Path("/proc", child_file.read_text().strip(), "stat"), time.monotonic() + 20
-    while status.exists() and ") Z " not in status.read_text():
+    child, deadline = child_file.read_text().strip(), time.monotonic() + 20
+    while is_running(child):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     child_file.unlink()
